@@ -1,0 +1,1 @@
+//! Internal to wavedbg: the debugger core, a cursor over a trace.

@@ -1,0 +1,1 @@
+//! Internal to wavedbg: shader compilers, test formats and inputs.

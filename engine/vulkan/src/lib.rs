@@ -1,0 +1,1 @@
+//! Internal to wavedbg: runs and records a dispatch on a Vulkan device.
