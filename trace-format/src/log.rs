@@ -1,15 +1,46 @@
 //! The events of one wave. Sites and masks are at hand; values are decoded when asked for.
+//!
+//! Values from a file stay compressed, so nothing has checked their shape: decoding stops quietly
+//! where they make no sense, and a reader takes a missing column as not recorded.
 
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::file::Packed;
 use crate::{Lane, LaneMask, SiteId};
 
+/// The most columns of one event. Further ones read as missing.
+pub const MAX_COLUMNS: usize = 1 << 16;
+
+/// A block ends at the first event that finds it this full.
+const BLOCK_BYTES: usize = 256 << 10;
+const BLOCK_STEPS: usize = 1 << 16;
+
+const NOT_RECORDED: u8 = 0;
+const UNIFORM: u8 = 1;
+const NARROW: u8 = 2;
+const WIDE: u8 = 3;
+const HAS_UNDEFINED: u8 = 0x80;
+
 /// The events of one wave, in order. An event's position is its *step*.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub struct WaveLog {
-    sites: Vec<SiteId>,
-    masks: Vec<LaneMask>,
-    times: Vec<u32>,
-    starts: Vec<u32>,
-    values: Vec<u8>,
+    pub(crate) sites: Vec<SiteId>,
+    pub(crate) masks: Vec<LaneMask>,
+    pub(crate) times: Vec<u32>,
+    /// Where each event's values begin within its block.
+    pub(crate) starts: Vec<u32>,
+    /// The finished blocks, each with the step behind its last.
+    blocks: Vec<(usize, Block)>,
+    /// The values of the events behind the finished blocks.
+    open: Vec<u8>,
+}
+
+/// The values of a run of events.
+#[derive(Clone, Debug)]
+pub(crate) enum Block {
+    Plain(Arc<Vec<u8>>),
+    Packed(Arc<Packed>),
 }
 
 /// One scalar of an event, for every lane.
@@ -36,37 +67,41 @@ pub enum ColumnSource<'a> {
     NotRecorded,
 }
 
-const NOT_RECORDED: u8 = 0;
-const UNIFORM: u8 = 1;
-const NARROW: u8 = 2;
-const WIDE: u8 = 3;
-const HAS_UNDEFINED: u8 = 0x80;
-
 impl WaveLog {
     /// Appends an event. Its columns follow through [`Self::push_column`]. `time` orders the events
     /// of a workgroup: it never falls within a wave, and at equal times the lower wave is first.
     /// On a device it is the number of workgroup barriers passed, and says nothing more.
+    #[inline]
     pub fn push(&mut self, site: SiteId, mask: LaneMask, time: u32) {
+        if self.open.len() >= BLOCK_BYTES || self.len() - self.first_open_step() >= BLOCK_STEPS {
+            let values = std::mem::take(&mut self.open);
+            self.end_block(Block::Plain(Arc::new(values)));
+        }
         self.sites.push(site);
         self.masks.push(mask);
         self.times.push(time);
-        self.starts.push(self.values.len() as u32);
+        self.starts.push(self.open.len() as u32);
     }
 
     /// Appends a column to the last event.
     pub fn push_column(&mut self, source: ColumnSource<'_>, undefined: LaneMask) {
         let mask = *self.masks.last().expect("a column follows its event");
         let flag = if undefined.is_empty() { 0 } else { HAS_UNDEFINED };
-        let out = &mut self.values;
+        let out = &mut self.open;
         match source {
             ColumnSource::NotRecorded => out.push(NOT_RECORDED | flag),
             ColumnSource::Uniform(bits) => {
                 out.push(UNIFORM | flag);
-                out.extend(bits.to_le_bytes());
+                out.extend_from_slice(&bits.to_le_bytes());
             }
             ColumnSource::Narrow(low) => {
                 out.push(NARROW | flag);
-                mask.lanes().for_each(|lane| out.extend(low[lane.index()].to_le_bytes()));
+                let count = mask.count();
+                if mask == LaneMask::first_lanes(count) {
+                    out.extend(low[..count as usize].iter().flat_map(|bits| bits.to_le_bytes()));
+                } else {
+                    mask.lanes().for_each(|lane| out.extend(low[lane.index()].to_le_bytes()));
+                }
             }
             ColumnSource::Wide(low, high) => {
                 out.push(WIDE | flag);
@@ -76,11 +111,12 @@ impl WaveLog {
             }
         }
         if flag != 0 {
-            out.extend(undefined.0.to_le_bytes());
+            out.extend_from_slice(&undefined.0.to_le_bytes());
         }
     }
 
     /// The number of steps.
+    #[inline]
     pub fn len(&self) -> usize {
         self.sites.len()
     }
@@ -90,51 +126,122 @@ impl WaveLog {
         self.sites.is_empty()
     }
 
-    /// Roughly the bytes of memory that the log holds.
+    /// Roughly the bytes of memory that a recording holds.
     pub fn bytes(&self) -> usize {
-        self.values.len() + self.len() * 28
+        self.blocks.len() * BLOCK_BYTES + self.open.len() + self.len() * 28
     }
 
     /// The site of a step.
+    #[inline]
     pub fn site(&self, step: usize) -> SiteId {
         self.sites[step]
     }
 
     /// The lanes that took a step.
+    #[inline]
     pub fn mask(&self, step: usize) -> LaneMask {
         self.masks[step]
     }
 
     /// When a step happened; see [`Self::push`].
+    #[inline]
     pub fn time(&self, step: usize) -> u32 {
         self.times[step]
     }
 
     /// The values of a step: the flattened scalars of its site's fields, in order.
     pub fn columns(&self, step: usize) -> Vec<Column> {
-        let end = self.starts.get(step + 1).map_or(self.values.len(), |&end| end as usize);
-        let mut rest = &self.values[self.starts[step] as usize..end];
+        self.some_columns(step, 0..MAX_COLUMNS)
+    }
+
+    /// A range of [`Self::columns`], without the cost of decoding the others.
+    pub fn some_columns(&self, step: usize, wanted: Range<usize>) -> Vec<Column> {
+        let block = self.blocks.get(self.blocks.partition_point(|(end, _)| *end <= step));
+        let held = block.map(|(_, block)| block.values());
+        let values = held.as_deref().unwrap_or(&self.open);
+        let is_last = step + 1 == block.map_or(self.len(), |(end, _)| *end);
+        let end = if is_last { values.len() } else { self.starts[step + 1] as usize };
+        let mut rest = values.get(self.starts[step] as usize..end).unwrap_or_default();
         let mask = self.masks[step];
-        let take = |rest: &mut &[u8], count: usize| {
-            let bytes = rest.split_off(..count).expect("the log wrote these bytes");
-            bytes.iter().rev().fold(0u128, |bits, &byte| bits << 8 | u128::from(byte))
-        };
-        let mut columns = Vec::new();
-        while !rest.is_empty() {
-            let tag = take(&mut rest, 1) as u8;
-            let kind = tag & !HAS_UNDEFINED;
-            let mut bits = Vec::new();
-            if kind != NOT_RECORDED {
-                bits.resize(mask.last().map_or(0, |lane| lane.index() + 1), 0);
-                let uniform = (kind == UNIFORM).then(|| take(&mut rest, 8));
-                for lane in mask.lanes() {
-                    let size = if kind == WIDE { 8 } else { 4 };
-                    bits[lane.index()] = uniform.unwrap_or_else(|| take(&mut rest, size)) as u64;
-                }
-            }
-            let undefined = LaneMask(if tag == kind { 0 } else { take(&mut rest, 16) });
-            columns.push(Column { bits, undefined, recorded: kind != NOT_RECORDED });
+        let encoded = std::iter::from_fn(|| Encoded::split_off(&mut rest, mask));
+        let wanted = encoded.take(wanted.end.min(MAX_COLUMNS)).skip(wanted.start);
+        wanted.map(|column| column.decode(mask)).collect()
+    }
+
+    #[inline]
+    fn first_open_step(&self) -> usize {
+        self.blocks.last().map_or(0, |(end, _)| *end)
+    }
+
+    /// Gives the events behind the last block their values.
+    pub(crate) fn end_block(&mut self, block: Block) {
+        self.blocks.push((self.len(), block));
+    }
+
+    /// Every block with its steps, the unfinished one too.
+    pub(crate) fn blocks(&self) -> impl Iterator<Item = (Range<usize>, Block)> {
+        let open = (self.first_open_step() < self.len())
+            .then(|| (self.len(), Block::Plain(Arc::new(self.open.clone()))));
+        let blocks = self.blocks.iter().cloned().chain(open);
+        blocks.scan(0, |start, (end, block)| Some((std::mem::replace(start, end)..end, block)))
+    }
+}
+
+/// Two logs are equal when their events are, however those are stored.
+impl PartialEq for WaveLog {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.sites, &self.masks, &self.times) == (&other.sites, &other.masks, &other.times)
+            && (0..self.len()).all(|step| self.columns(step) == other.columns(step))
+    }
+}
+
+impl Block {
+    fn values(&self) -> Arc<Vec<u8>> {
+        match self {
+            Self::Plain(values) => values.clone(),
+            Self::Packed(packed) => packed.unpack_cached(),
         }
-        columns
+    }
+}
+
+/// A column whose extent is known.
+struct Encoded<'a> {
+    kind: u8,
+    bits: &'a [u8],
+    undefined: &'a [u8],
+}
+
+impl<'a> Encoded<'a> {
+    fn split_off(rest: &mut &'a [u8], mask: LaneMask) -> Option<Self> {
+        let tag = *rest.split_off_first()?;
+        let kind = tag & !HAS_UNDEFINED;
+        let size = match kind {
+            NOT_RECORDED => 0,
+            UNIFORM => 8,
+            NARROW => 4 * mask.count() as usize,
+            WIDE => 8 * mask.count() as usize,
+            _ => return None,
+        };
+        let bits = rest.split_off(..size)?;
+        let undefined = rest.split_off(..if tag == kind { 0 } else { 16 })?;
+        Some(Self { kind, bits, undefined })
+    }
+
+    fn decode(&self, mask: LaneMask) -> Column {
+        let recorded = self.kind != NOT_RECORDED;
+        let mut bits = Vec::new();
+        if recorded {
+            bits.resize(mask.last().map_or(0, |lane| lane.index() + 1), 0);
+            let (narrow, wide) = (self.bits.as_chunks().0, self.bits.as_chunks().0);
+            for (position, lane) in mask.lanes().enumerate() {
+                bits[lane.index()] = match self.kind {
+                    NARROW => u32::from_le_bytes(narrow[position]).into(),
+                    WIDE => u64::from_le_bytes(wide[position]),
+                    _ => u64::from_le_bytes(wide[0]),
+                };
+            }
+        }
+        let undefined = self.undefined.try_into().map_or(0, u128::from_le_bytes);
+        Column { bits, undefined: LaneMask(undefined) & mask, recorded }
     }
 }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BufferId, Dispatch, Finding, Lane, LaneMask, Location, Maps, RunOptions, Table, WaveLog,
+    BufferId, Dispatch, Finding, Lane, LaneMask, Location, Maps, Provenance, RunOptions, Table,
+    WaveLog,
 };
 
 /// One run of one dispatch.
@@ -26,6 +27,8 @@ pub struct Trace {
     pub notices: Vec<String>,
     /// What a user added.
     pub annotations: Annotations,
+    /// What it lost since the run; the default for a new trace.
+    pub provenance: Provenance,
 }
 
 /// What a back end reports of a run.

@@ -1,0 +1,84 @@
+//! What a trace needs in order to travel: a smaller size, and text that is safe to show.
+
+use std::borrow::Cow;
+
+use crate::{Trace, WaveLog};
+
+/// What a trace lost on its way from the run.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Provenance {
+    /// A sentence for each part of its file that was cut off or corrupt.
+    pub damage: Vec<String>,
+    /// The hash of the outputs, once the trace no longer holds them all.
+    pub(crate) outputs_hash: Option<[u8; 32]>,
+}
+
+impl Trace {
+    /// The BLAKE3 hash of the outputs as the run left them, by which a second run can be told to be
+    /// the same. It outlives [`Self::drop_buffers`].
+    pub fn outputs_hash(&self) -> Option<[u8; 32]> {
+        self.provenance.outputs_hash.or_else(|| self.execution.outputs_hash())
+    }
+
+    /// Drops the contents of buffers that hold more than `limit` bytes, and returns a name for each:
+    /// `the input Name`, `the output Name` or `the expected Name`.
+    pub fn drop_buffers(&mut self, limit: usize) -> Vec<String> {
+        let hash = self.outputs_hash();
+        let mut dropped = Vec::new();
+        let outputs = self.execution.outputs.values_mut();
+        for (buffer, output) in self.dispatch.buffers.values_mut().iter_mut().zip(outputs) {
+            if buffer.contents.take_if(|bytes| bytes.len() > limit).is_some() {
+                dropped.push(format!("the input {}", buffer.name));
+            }
+            let contents = output.as_mut().map(|output| &mut output.contents);
+            if contents.and_then(|bytes| bytes.take_if(|bytes| bytes.len() > limit)).is_some() {
+                dropped.push(format!("the output {}", buffer.name));
+                self.provenance.outputs_hash = hash;
+            }
+        }
+        for expected in &mut self.judgement.expected {
+            if expected.contents.len() > limit {
+                expected.contents = Default::default();
+                dropped
+                    .push(format!("the expected {}", self.dispatch.buffers[expected.buffer].name));
+            }
+        }
+        dropped
+    }
+
+    /// The number of recorded steps, in all waves.
+    pub fn steps(&self) -> usize {
+        let waves = self.execution.groups.iter().flat_map(|group| &group.waves);
+        waves.map(|wave| &wave.log).map(WaveLog::len).sum()
+    }
+}
+
+impl crate::Execution {
+    /// The BLAKE3 hash of the outputs, unless some were dropped.
+    pub fn outputs_hash(&self) -> Option<[u8; 32]> {
+        let mut hasher = blake3::Hasher::new();
+        for output in self.outputs.values().iter().flatten() {
+            let bytes = output.contents.as_ref()?;
+            hasher.update(&(bytes.len() as u64).to_le_bytes()).update(bytes);
+        }
+        Some(hasher.finalize().into())
+    }
+}
+
+/// Text from a shader or a trace, safe for a terminal: a tab becomes a space, and any other control
+/// character but a line feed, or one that reorders text, becomes U+FFFD.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let unsafe_char = |c: char| {
+        (c.is_control() && c != '\n')
+            || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+    };
+    if !text.contains(unsafe_char) {
+        return Cow::Borrowed(text);
+    }
+    let shown = |c| match c {
+        '\t' => ' ',
+        _ if unsafe_char(c) => char::REPLACEMENT_CHARACTER,
+        _ => c,
+    };
+    text.chars().map(shown).collect()
+}
