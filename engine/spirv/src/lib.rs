@@ -4,18 +4,24 @@
 //! reads no file. Modules are untrusted: a bad one gives an error, never a panic.
 
 mod constants;
+mod disassemble;
 mod entry;
 mod graft;
 mod layout;
 mod module;
 mod plan;
+mod reflect;
+mod scrub;
 
 pub use constants::{Constants, scalar_type};
+pub use disassemble::disassemble;
 pub use entry::EntryPoint;
 pub use graft::borrow_lines;
 pub use layout::Layouts;
 pub use module::{ExtSet, Function, Id, Instruction, Module, string_words};
 pub use plan::Plan;
+pub use reflect::{Descriptors, ForeignFeature, Resource, ResourceKind, SpecConstant};
+pub use scrub::scrub;
 
 /// Why a module cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
