@@ -1,10 +1,20 @@
 //! The `wavedbg` command: one thin file a subcommand, and all the printing.
 
+mod doctor;
+mod findings;
+mod hint;
+mod json;
+mod options;
+mod record;
+mod report;
+mod run;
 mod terminal;
+mod test;
+mod waiting;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -25,6 +35,14 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Compile a shader, run it, and open the debugger
+    Run(run::Args),
+    /// Run a shader, and save its trace
+    Record(record::Args),
+    /// Run test files and folders, and judge each by its own expectations
+    Test(test::Args),
+    /// Show the compilers that are found, and what to do about any that is missing
+    Doctor(doctor::Args),
     /// Print completions for a shell
     #[command(after_help = "Example:\n  source <(wavedbg completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -34,7 +52,15 @@ enum Command {
 const IMPOSSIBLE: u8 = 2;
 
 fn main() -> ExitCode {
-    let result = match Cli::parse().command {
+    let matches = Cli::command().get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let given =
+        || matches.subcommand().map_or(Vec::new(), |(_, own)| options::ShaderArgs::words(own));
+    let result = match cli.command {
+        Command::Run(args) => run::run(args, &given()),
+        Command::Record(args) => record::run(args, &given()),
+        Command::Test(args) => test::run(args, &given()),
+        Command::Doctor(args) => doctor::run(args),
         Command::Completions { shell } => completions(shell),
     };
     result.unwrap_or_else(|error| {

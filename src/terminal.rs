@@ -1,16 +1,10 @@
 //! Text on its way to a terminal, which must stay text whatever a user's file holds.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
-/// The text with each control character, other than a line end or a tab, made visible.
+/// The text with its tabs as blanks, and with no control character but line ends.
 pub fn clean(text: &str) -> String {
-    let visible = |c: char| match c {
-        '\n' | '\t' => c,
-        '\0'..='\x1f' => char::from_u32(0x2400 + c as u32).unwrap_or('\u{fffd}'),
-        _ if c.is_control() => '\u{fffd}',
-        _ => c,
-    };
-    text.chars().map(visible).collect()
+    trace_format::printable(&text.replace('\t', "    ")).into_owned()
 }
 
 /// Writes to standard output. A reader that has left, as `head` does, is no error.
@@ -20,4 +14,24 @@ pub fn print(text: &str) -> io::Result<()> {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result,
     }
+}
+
+/// Whether standard output is a terminal whose user wants colour.
+pub fn has_colour() -> bool {
+    let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    io::stdout().is_terminal()
+        && !is_set("NO_COLOR")
+        && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+#[derive(Clone, Copy)]
+pub enum Tone {
+    Bad = 31,
+    Good = 32,
+    Wary = 33,
+}
+
+/// The word in bold colour, where standard output has it.
+pub fn paint(word: &str, tone: Tone) -> String {
+    if has_colour() { format!("\x1b[1;{}m{word}\x1b[0m", tone as u8) } else { word.to_owned() }
 }

@@ -1,1 +1,51 @@
-//! Internal to wavedbg: whole jobs, from a file to a trace or a verdict.
+//! Whole jobs, as data in and data out: from a file to a trace, or from many files to verdicts.
+//!
+//! This crate is internal to wavedbg, and its API may change in any release. It prints nothing.
+
+mod allow;
+mod backend;
+mod blame;
+mod builds;
+mod run;
+mod testing;
+
+use std::path::PathBuf;
+
+use trace_format::RunOptions;
+use wavedbg_frontend::{Builds, FrontendError, Options};
+
+pub use allow::Allow;
+pub use backend::{Executed, execute};
+pub use blame::{Blame, Store};
+pub use run::{Report, Timing, run};
+pub use testing::{TestResult, TestStatus, find_tests, run_tests};
+
+/// What to run, and how.
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub path: PathBuf,
+    /// How it is compiled, and its inputs.
+    pub options: Options,
+    pub builds: Builds,
+    /// The size that the user asked for.
+    pub wave_size: Option<u32>,
+    /// Its wave size is the one to take if neither the user nor the file asks for one.
+    pub run: RunOptions,
+    /// The findings that are silenced.
+    pub allow: Vec<Allow>,
+    /// The most CPU threads.
+    pub threads: usize,
+}
+
+/// Why a job could not be done.
+#[derive(Debug, thiserror::Error)]
+pub enum RunError {
+    #[error(transparent)]
+    Frontend(#[from] FrontendError),
+    #[error(transparent)]
+    Module(#[from] wavedbg_spirv::SpirvError),
+    #[error(transparent)]
+    Emulator(#[from] wavedbg_emulator::EmulatorError),
+    #[error("workgroup {group:?} cannot be recorded, since the dispatch has {groups:?} workgroups")]
+    NoSuchGroup { group: [u32; 3], groups: [u32; 3] },
+}

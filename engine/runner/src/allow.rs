@@ -1,0 +1,80 @@
+//! Silencing a finding: by `--allow CODE[:LINE]`, or by `wavedbg: allow(CODE)` in a comment.
+
+use std::fmt;
+use std::str::FromStr;
+
+use trace_format::{Code, Finding, Location, Maps};
+
+/// A kind of finding, everywhere or on one line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Allow {
+    code: Code,
+    line: Option<u32>,
+}
+
+impl Allow {
+    /// Takes out each finding that one of `allowed`, or a comment on one of its lines, silences.
+    pub fn filter(allowed: &[Self], maps: &Maps, findings: &mut Vec<Finding>) {
+        findings.retain(|finding| {
+            let lines = || {
+                finding
+                    .location
+                    .into_iter()
+                    .chain(finding.related.iter().map(|related| related.location))
+            };
+            let covers = |allow: &Self| {
+                allow.code == finding.code
+                    && allow.line.is_none_or(|line| lines().any(|at| at.line == line))
+            };
+            let commented = |at: Location| {
+                maps.line_text(at).is_some_and(|text| comment_allows(text, finding.code))
+            };
+            !allowed.iter().any(covers) && !lines().any(commented)
+        });
+    }
+}
+
+fn comment_allows(line: &str, code: Code) -> bool {
+    let comment =
+        line.find("//").into_iter().chain(line.find("/*")).min().map_or("", |at| &line[at..]);
+    let words = comment
+        .split(|c: char| !c.is_ascii_alphanumeric() && c != '-')
+        .filter(|word| !word.is_empty());
+    let mut words = words.skip_while(|&word| word != "wavedbg").skip(1);
+    words.next() == Some("allow") && words.any(|word| word == code.name())
+}
+
+impl FromStr for Allow {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, line) =
+            text.split_once(':').map_or((text, None), |(name, line)| (name, Some(line)));
+        let code = Code::ALL.iter().copied().find(|code| code.name() == name).ok_or_else(|| {
+            let names: Vec<&str> = Code::ALL.iter().map(|code| code.name()).collect();
+            format!("the codes are {}", names.join(", "))
+        })?;
+        let line = line.map(str::parse).transpose().map_err(|_| "write it as CODE or CODE:LINE")?;
+        Ok(Self { code, line })
+    }
+}
+
+impl fmt::Display for Allow {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.code.name())?;
+        self.line.map_or(Ok(()), |line| write!(f, ":{line}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_comment_silences_only_the_codes_that_it_names() {
+        let line = "a[i] = 1; // wavedbg: allow(data-race, out-of-bounds)";
+        assert!(comment_allows(line, Code::DataRace) && comment_allows(line, Code::OutOfBounds));
+        assert!(!comment_allows(line, Code::StepLimit));
+        assert!(!comment_allows("a[i] = 1; // is this a data-race?", Code::DataRace));
+    }
+}

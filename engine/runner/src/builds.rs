@@ -1,0 +1,98 @@
+//! Debug information can change a program, so both builds run, and the plain one decides.
+
+use std::sync::Arc;
+
+use trace_format::{Code, Dispatch, Ending, Execution, Finding, LaneMask, RunOptions};
+use wavedbg_emulator::Control;
+use wavedbg_frontend::Job;
+use wavedbg_spirv::{Module, borrow_lines};
+
+use crate::RunError;
+use crate::backend::{Executed, execute, unobserved};
+
+/// The run that the user sees.
+pub struct Shown {
+    pub dispatch: Dispatch,
+    pub executed: Executed,
+    pub notice: Option<String>,
+}
+
+/// Runs the debug build, and shows it if the plain one gives the same outputs. If not, it shows the
+/// plain build with the lines of the other.
+pub fn run_builds(
+    job: &Job,
+    options: &RunOptions,
+    control: Control<'_>,
+) -> Result<Shown, RunError> {
+    let show = |dispatch: &Dispatch, executed, notice: Option<&str>| {
+        Ok(Shown { dispatch: dispatch.clone(), executed, notice: notice.map(str::to_owned) })
+    };
+    let Some(debug) = &job.debug else {
+        return show(&job.dispatch, execute(&job.dispatch, options, control)?, None);
+    };
+    let stepped = execute(debug, options, control)?;
+    if let Ending::StepLimit | Ending::Interrupted = stepped.outcome.execution.ending {
+        return show(debug, stepped, None);
+    }
+    let plain = execute(&job.dispatch, &unobserved(options), control)?.outcome;
+    let (with, without) = (&stepped.outcome.execution, &plain.execution);
+    let difference = match (&with.ending, &without.ending) {
+        (_, Ending::Interrupted) => {
+            return show(
+                debug,
+                stepped,
+                Some("the run was stopped before the plain build was compared"),
+            );
+        }
+        (Ending::Finished, Ending::Finished) if plain.atomic_order_matters => None,
+        (Ending::Finished, Ending::Finished) => first_difference(job, without, with),
+        (Ending::Finished, _) => Some("only the build with it runs to its end".to_owned()),
+        (_, Ending::Finished) => Some("only the build without it runs to its end".to_owned()),
+        _ => None,
+    };
+    let Some(difference) = difference else { return show(debug, stepped, None) };
+    drop((stepped, plain));
+
+    let module =
+        borrow_lines(&Module::parse(&job.dispatch.module)?, &Module::parse(&debug.module)?);
+    let dispatch = Dispatch { module: Arc::new(module.to_words()), ..job.dispatch.clone() };
+    let mut executed = execute(&dispatch, options, control)?;
+    let finding = Finding {
+        code: Code::DebugBuildDiffers,
+        message: format!("debug information changes the result: {difference}"),
+        location: None,
+        related: Vec::new(),
+        group: [0; 3],
+        wave: 0,
+        lanes: LaneMask::EMPTY,
+        step: None,
+        wave_size: options.wave_size,
+        count: 1,
+    };
+    executed.outcome.execution.findings.insert(0, finding);
+    Ok(Shown { dispatch, executed, notice: None })
+}
+
+/// The first scalar that is defined in both builds, and differs.
+fn first_difference(job: &Job, plain: &Execution, debug: &Execution) -> Option<String> {
+    plain.outputs.iter().find_map(|(id, output)| {
+        let outputs = [output.as_ref()?, debug.outputs.get(id)?.as_ref()?];
+        let (a, b) = (outputs[0].contents.as_ref()?, outputs[1].contents.as_ref()?);
+        let view = &job.views[id];
+        let mut scalars = (a != b).then(|| view.scalars(a.len() as u64))?;
+        scalars.find_map(|(offset, scalar)| {
+            let (a, b) = (scalar.read(a, offset)?, scalar.read(b, offset)?);
+            let bytes = offset as u32..offset as u32 + scalar.bytes();
+            (a != b && !outputs.iter().any(|output| output.is_undefined(bytes.clone()))).then(
+                || {
+                    let (name, path) = (&job.dispatch.buffers[id].name, view.path_at(offset));
+                    format!(
+                        "{name}{path} is {} without it and {} with it",
+                        scalar.number(a),
+                        scalar.number(b)
+                    )
+                },
+            )
+        })
+    })
+}

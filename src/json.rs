@@ -1,0 +1,100 @@
+//! A run as JSON. Scripts depend on these keys: add to them, and never change one.
+
+use serde_json::{Map, Value, json};
+use trace_format::{Backend, Ending, Finding, Location, Maps, Number, Verdict};
+use wavedbg_runner::Report;
+
+use crate::report::values;
+
+/// The most scalars of one buffer.
+const MAX_VALUES: usize = 4096;
+
+pub fn report(report: &Report) -> Value {
+    let trace = &report.trace;
+    let (execution, maps) = (&trace.execution, &trace.maps);
+    let mut buffers = Map::new();
+    for (id, _) in execution.outputs.iter().filter(|(_, output)| output.is_some()) {
+        let name = &trace.dispatch.buffers[id].name;
+        let key =
+            if buffers.contains_key(name) { format!("{name}#{}", id.0) } else { name.clone() };
+        buffers.insert(
+            key,
+            values(report, id)
+                .take(MAX_VALUES)
+                .map(|value| value.map_or(Value::Null, number))
+                .collect(),
+        );
+    }
+    let (backend, device) = match &execution.backend {
+        Backend::Emulator => ("emulator", None),
+        Backend::Vulkan { device, .. } => ("vulkan", Some(device)),
+    };
+    let prints = execution.prints.iter().map(|print| {
+        let (file, line) = place(maps, print.location);
+        json!({"group": print.group, "wave": print.wave, "lane": print.lane.0, "file": file, "line": line, "text": print.text})
+    });
+    json!({
+        "verdict": match trace.judgement.verdict {
+            Verdict::None => "none",
+            Verdict::Pass => "pass",
+            Verdict::Fail => "fail",
+        },
+        "backend": backend,
+        "device": device,
+        "wave_size": trace.options.wave_size,
+        "groups": trace.dispatch.groups,
+        "group_size": maps.group_size,
+        "ending": match execution.ending {
+            Ending::Finished => "finished",
+            Ending::StepLimit => "step-limit",
+            Ending::Interrupted => "interrupted",
+            Ending::Unsupported { .. } => "unsupported",
+        },
+        "buffers": buffers,
+        "findings": execution.findings.iter().map(|found| finding(found, maps)).collect::<Value>(),
+        "failures": trace.judgement.failures,
+        "prints": prints.collect::<Value>(),
+        "notices": trace.notices,
+        "timing": {"compile_s": report.timing.compile, "execute_s": report.timing.execute},
+    })
+}
+
+pub fn finding(finding: &Finding, maps: &Maps) -> Value {
+    let related = finding.related.iter().map(|related| {
+        let (file, line) = place(maps, Some(related.location));
+        json!({"file": file, "line": line, "label": related.label})
+    });
+    let (file, line) = place(maps, finding.location);
+    json!({
+        "code": finding.code.name(),
+        "severity": finding.code.severity().name(),
+        "message": finding.message,
+        "file": file,
+        "line": line,
+        "related": related.collect::<Value>(),
+        "group": finding.group,
+        "wave": finding.wave,
+        "lanes": format!("{:#x}", finding.lanes.0),
+        "wave_size": finding.wave_size,
+        "step": finding.step,
+        "count": finding.count,
+    })
+}
+
+/// A float keeps the digits of its own width. NaN and the infinities are strings.
+pub fn number(number: Number) -> Value {
+    match number {
+        Number::Bool(value) => value.into(),
+        Number::Int(value) => value.into(),
+        Number::Uint(value) => value.into(),
+        Number::Float(_) | Number::Double(_) => {
+            let text = number.to_string();
+            let finite = text.parse().ok().and_then(serde_json::Number::from_f64);
+            finite.map_or(Value::String(text), Value::Number)
+        }
+    }
+}
+
+fn place(maps: &Maps, location: Option<Location>) -> (Option<&str>, Option<u32>) {
+    location.map(|at| (maps.files[at.file].name.as_str(), at.line)).unzip()
+}

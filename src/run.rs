@@ -1,0 +1,107 @@
+//! `wavedbg run`: compile, run and record, then open the debugger or print a report.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Context;
+use trace_format::{Ending, Verdict};
+use wavedbg_runner::{Report, Request};
+
+use crate::hint::Hints;
+use crate::options::{KeepArgs, ShaderArgs};
+use crate::{json, report, terminal, waiting};
+
+const EXAMPLES: &str = "\
+Examples:
+  wavedbg run test.slang
+  wavedbg run scan.hlsl --groups 4 --buffer In=iota:1024 --set count=1024 --wave-size 64
+  wavedbg run add.comp --buffer a=@a.npy --expect sum=@sum.txt --no-tui
+  wavedbg run test.slang -x 'break 12' -x continue -x 'print total'";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A .slang, .hlsl, .test, .comp, .wgsl or .spv file
+    file: PathBuf,
+    /// Print the outputs, the verdict and the findings, and open no debugger
+    #[arg(long)]
+    no_tui: bool,
+    /// Print them as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    shader: ShaderArgs,
+    #[command(flatten)]
+    keep: KeepArgs,
+}
+
+/// `given` are the words of the shader's options, for the commands that a report suggests.
+pub fn run(args: Args, given: &[String]) -> anyhow::Result<ExitCode> {
+    let mut request = args.shader.request(&args.file);
+    args.keep.apply(&mut request);
+    let report = perform(&request)?;
+    let has_screen = io::stdin().is_terminal() && io::stdout().is_terminal() && !args.no_tui;
+    let _ = has_screen;
+    print(&report, &args.file, &Hints::new(&args.file, given), args.json)?;
+    let failed = report.trace.judgement.verdict == Verdict::Fail;
+    Ok(if finished(&report)? && !failed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Does the run, and writes the buffers that `--save` names.
+pub fn perform(request: &Request) -> anyhow::Result<Report> {
+    let report = waiting::with_bar(|progress| wavedbg_runner::run(request, progress))??;
+    save_buffers(&report)?;
+    Ok(report)
+}
+
+pub fn print(report: &Report, file: &Path, hints: &Hints, as_json: bool) -> io::Result<()> {
+    match as_json {
+        true => terminal::print(&format!("{}\n", json::report(report))),
+        false => terminal::print(&report::text(report, file, hints)),
+    }
+}
+
+/// Whether every thread ran to its end. An instruction that we lack is an error.
+pub fn finished(report: &Report) -> anyhow::Result<bool> {
+    match &report.trace.execution.ending {
+        Ending::Finished => Ok(true),
+        Ending::StepLimit | Ending::Interrupted => Ok(false),
+        Ending::Unsupported { reason, location: None } => anyhow::bail!("{reason}"),
+        Ending::Unsupported { reason, location: Some(at) } => {
+            anyhow::bail!("{}:{}: {reason}", report.trace.maps.files[at.file].name, at.line)
+        }
+    }
+}
+
+/// Half a result would be taken for a whole one by the next pass, so an unfinished run saves nothing.
+fn save_buffers(report: &Report) -> anyhow::Result<()> {
+    let trace = &report.trace;
+    for (buffer, path) in report.saves.iter().filter(|_| trace.execution.ending == Ending::Finished)
+    {
+        let input = &trace.dispatch.buffers[*buffer];
+        let output =
+            trace.execution.outputs[*buffer].as_ref().and_then(|output| output.contents.as_ref());
+        let bytes = output.or(input.contents.as_ref()).map_or(&[][..], |bytes| bytes);
+        write_file(path, bytes, input.size)
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(())
+}
+
+/// Writes the bytes, then zeros up to `size`. An old file stays until the new one is whole.
+pub fn write_file(path: &Path, bytes: &[u8], size: u64) -> io::Result<()> {
+    let write = |file: &mut dyn Write| {
+        let zeros = io::Read::take(io::repeat(0), size.saturating_sub(bytes.len() as u64));
+        file.write_all(bytes).and_then(|()| io::copy(&mut { zeros }, file)).map(drop)
+    };
+    if path.exists() && !path.is_file() {
+        return write(&mut std::fs::File::create(path)?);
+    }
+    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let create = |name: &Path| std::fs::File::create_new(name);
+    let mut file = tempfile::Builder::new().make_in(path.parent().unwrap_or(&path), create)?;
+    write(file.as_file_mut())?;
+    file.persist(path)?;
+    Ok(())
+}
