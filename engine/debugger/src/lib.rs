@@ -1,1 +1,39 @@
-//! Internal to wavedbg: the debugger core, a cursor over a trace.
+//! The debugger core: a cursor over a trace, with its commands, expressions, `why`, `origin` and diff.
+//!
+//! This crate is internal to wavedbg, and its API may change in any release. It answers in plain
+//! data, and knows no terminal and no back end: what it needs from one comes through [`Host`].
+
+mod answer;
+mod breakpoints;
+mod cell;
+mod command;
+mod debugger;
+mod event;
+mod expr;
+mod focus;
+mod host;
+mod index;
+mod info;
+mod memory;
+mod motion;
+mod origin;
+mod program;
+mod recording;
+mod timeline;
+mod variables;
+mod wave_op;
+mod why;
+
+pub use answer::{Answer, Error, Fact, plural};
+pub use breakpoints::Breakpoint;
+pub use cell::{Cell, Radix, Row};
+pub use command::{Command, SYNTAX};
+pub use debugger::Debugger;
+pub use host::{Host, NoHost};
+pub use memory::{Address, MemoryCell, MemoryView};
+pub use origin::{Origin, Source};
+pub use recording::{Frame, Recording, Step, WaveRef, triple};
+pub use timeline::{Folds, TimelineKind, TimelineRow};
+pub use variables::Part;
+pub use wave_op::{Family, OpView};
+pub use why::Parked;

@@ -1,0 +1,399 @@
+//! A trace with its indexes, and the two handles into it: a wave, and one of its steps.
+//!
+//! The state at a step is what holds once its event has happened. All of it is looked up on demand,
+//! so it never depends on how the step was reached.
+
+use std::cell::OnceCell;
+
+use trace_format::{
+    Backend, FileId, GroupLog, Lane, LaneMask, Location, Maps, Place, ScopeKind, Site, SiteId,
+    SiteKind, Trace, Wave, WaveLog,
+};
+
+use crate::index::{Region, RegionKind, WaveIndex};
+use crate::memory::Accesses;
+use crate::program::{Program, SiteFacts};
+
+/// A trace, ready to be asked about.
+pub struct Recording {
+    pub(crate) trace: Trace,
+    pub(crate) program: Program,
+    groups: Vec<GroupIndex>,
+}
+
+struct GroupIndex {
+    waves: Vec<OnceCell<Box<WaveIndex>>>,
+    accesses: OnceCell<Accesses>,
+}
+
+impl GroupIndex {
+    fn new(log: &GroupLog) -> Self {
+        let waves = log.waves.iter().map(|_| OnceCell::new()).collect();
+        Self { waves, accesses: OnceCell::new() }
+    }
+}
+
+impl Recording {
+    pub fn new(trace: Trace) -> Self {
+        let groups = trace.execution.groups.iter().map(GroupIndex::new).collect();
+        Self { program: Program::new(&trace.maps), groups, trace }
+    }
+
+    pub fn trace(&self) -> &Trace {
+        &self.trace
+    }
+
+    pub fn maps(&self) -> &Maps {
+        &self.trace.maps
+    }
+
+    pub fn has_lines(&self) -> bool {
+        self.program.has_lines
+    }
+
+    /// Whether a device ran it, which leaves the order between waves unknown.
+    pub fn is_from_device(&self) -> bool {
+        self.trace.execution.backend != Backend::Emulator
+    }
+
+    /// `emulator`, or the device's name.
+    pub fn backend_name(&self) -> &str {
+        match &self.trace.execution.backend {
+            Backend::Emulator => "emulator",
+            Backend::Vulkan { device, .. } => device,
+        }
+    }
+
+    pub fn line_count(&self, file: FileId) -> usize {
+        self.program.line_count(file)
+    }
+
+    /// The text of a line; empty where it is not known.
+    pub fn line(&self, at: Location) -> &str {
+        self.program.line(self.maps(), at)
+    }
+
+    /// `line 7` in the main file, and `other.h:7` elsewhere.
+    pub fn line_name(&self, at: Location) -> String {
+        match at.file.0 {
+            0 => format!("line {}", at.line),
+            _ => format!("{}:{}", self.maps().files[at.file].name, at.line),
+        }
+    }
+
+    /// Every recorded wave.
+    pub fn waves(&self) -> impl Iterator<Item = WaveRef<'_>> {
+        self.trace.execution.groups.iter().enumerate().flat_map(move |(group, log)| {
+            (0..log.waves.len()).map(move |wave| WaveRef::new(self, group, wave))
+        })
+    }
+
+    pub fn wave(&self, group: [u32; 3], wave: u32) -> Option<WaveRef<'_>> {
+        let groups = &self.trace.execution.groups;
+        let group = groups.iter().position(|log| log.group == group)?;
+        let wave = wave as usize;
+        (wave < groups[group].waves.len()).then(|| WaveRef::new(self, group, wave))
+    }
+
+    pub fn step(&self, place: Place) -> Option<Step<'_>> {
+        self.wave(place.group, place.wave)?.step(place.step as usize)
+    }
+
+    pub(crate) fn add_group(&mut self, log: GroupLog) {
+        let groups = &mut self.trace.execution.groups;
+        let order = |[x, y, z]: [u32; 3]| [z, y, x];
+        let position = groups.partition_point(|other| order(other.group) < order(log.group));
+        self.groups.insert(position, GroupIndex::new(&log));
+        groups.insert(position, log);
+    }
+}
+
+/// A workgroup or a thread as commands take it: `1,0,0`.
+pub fn triple([x, y, z]: [u32; 3]) -> String {
+    format!("{x},{y},{z}")
+}
+
+/// One recorded wave.
+#[derive(Clone, Copy)]
+pub struct WaveRef<'a> {
+    pub recording: &'a Recording,
+    pub number: u32,
+    pub(crate) log: &'a WaveLog,
+    group: usize,
+}
+
+impl<'a> WaveRef<'a> {
+    fn new(recording: &'a Recording, group: usize, wave: usize) -> Self {
+        let log = &recording.trace.execution.groups[group].waves[wave].log;
+        Self { recording, number: wave as u32, log, group }
+    }
+
+    pub fn group(self) -> &'a GroupLog {
+        &self.recording.trace.execution.groups[self.group]
+    }
+
+    pub(crate) fn data(self) -> &'a Wave {
+        &self.group().waves[self.number as usize]
+    }
+
+    pub(crate) fn index(self) -> &'a WaveIndex {
+        let Recording { trace, program, groups } = self.recording;
+        groups[self.group].waves[self.number as usize]
+            .get_or_init(|| Box::new(WaveIndex::new(&trace.maps, program, self.log)))
+    }
+
+    pub(crate) fn accesses(self) -> &'a Accesses {
+        self.recording.groups[self.group].accesses.get_or_init(|| Accesses::new(self))
+    }
+
+    pub(crate) fn sibling(self, wave: u32) -> Self {
+        Self::new(self.recording, self.group, wave as usize)
+    }
+
+    /// All the waves of its workgroup.
+    pub fn siblings(self) -> impl ExactSizeIterator<Item = Self> {
+        (0..self.group().waves.len() as u32).map(move |wave| self.sibling(wave))
+    }
+
+    /// The wave size.
+    pub fn size(self) -> u32 {
+        self.recording.trace.options.wave_size
+    }
+
+    pub fn present(self) -> LaneMask {
+        self.data().present()
+    }
+
+    /// A lane's thread, as its index in the workgroup.
+    pub fn thread(self, lane: Lane) -> Option<u32> {
+        *self.data().threads.get(lane.index())?
+    }
+
+    /// A lane's thread, as its place in the whole dispatch.
+    pub fn dispatch_thread(self, lane: Lane) -> Option<[u32; 3]> {
+        let (thread, size) = (self.thread(lane)?, self.recording.maps().group_size);
+        let local = [thread % size[0], thread / size[0] % size[1], thread / size[0] / size[1]];
+        let origin = |axis: usize| self.group().group[axis].wrapping_mul(size[axis]);
+        Some([0, 1, 2].map(|axis| origin(axis).wrapping_add(local[axis])))
+    }
+
+    pub fn step_count(self) -> usize {
+        self.log.len()
+    }
+
+    pub fn step(self, index: usize) -> Option<Step<'a>> {
+        (index < self.log.len()).then_some(Step { wave: self, index })
+    }
+
+    pub(crate) fn at(self, index: u32) -> Step<'a> {
+        Step { wave: self, index: index as usize }
+    }
+
+    pub fn steps(self) -> impl DoubleEndedIterator<Item = Step<'a>> {
+        (0..self.log.len()).map(move |index| Step { wave: self, index })
+    }
+
+    /// The first line, or the first event of a wave that runs no lines.
+    pub fn start(self) -> Option<Step<'a>> {
+        self.steps().find(|step| step.is_line_stop()).or(self.step(0))
+    }
+
+    pub fn end(self) -> Option<Step<'a>> {
+        self.steps().next_back()
+    }
+}
+
+/// One event of one wave.
+#[derive(Clone, Copy)]
+pub struct Step<'a> {
+    pub wave: WaveRef<'a>,
+    pub index: usize,
+}
+
+/// A call that a step lies in.
+pub struct Frame<'a> {
+    pub function: &'a str,
+    /// The line that runs in it.
+    pub location: Option<Location>,
+    /// The lanes that entered it.
+    pub lanes: LaneMask,
+}
+
+impl<'a> Step<'a> {
+    pub(crate) fn maps(self) -> &'a Maps {
+        self.wave.recording.maps()
+    }
+
+    pub(crate) fn program(self) -> &'a Program {
+        &self.wave.recording.program
+    }
+
+    pub(crate) fn site_id(self) -> SiteId {
+        self.wave.log.site(self.index)
+    }
+
+    pub(crate) fn facts(self) -> SiteFacts {
+        self.program().sites[self.site_id()]
+    }
+
+    pub fn site(self) -> &'a Site {
+        &self.maps().sites[self.site_id()]
+    }
+
+    pub fn mask(self) -> LaneMask {
+        self.wave.log.mask(self.index)
+    }
+
+    pub(crate) fn time(self) -> u32 {
+        self.wave.log.time(self.index)
+    }
+
+    pub fn place(self, lane: Lane) -> Place {
+        let (group, wave) = (self.wave.group().group, self.wave.number);
+        Place { group, wave, step: self.index as u32, lane }
+    }
+
+    pub fn is_last(self) -> bool {
+        self.index + 1 == self.wave.step_count()
+    }
+
+    /// Whether it is the user's, and not the compiler's scaffolding.
+    pub fn is_shown(self) -> bool {
+        self.facts().shown
+    }
+
+    pub(crate) fn is_line_stop(self) -> bool {
+        let facts = self.facts();
+        facts.statement || (facts.shown && !self.wave.index().has_statements)
+    }
+
+    /// The steps before it, nearest first.
+    pub(crate) fn earlier(self) -> impl Iterator<Item = Self> {
+        (0..self.index).rev().map(move |index| Self { index, ..self })
+    }
+
+    pub(crate) fn later(self) -> impl Iterator<Item = Self> {
+        (self.index + 1..self.wave.step_count()).map(move |index| Self { index, ..self })
+    }
+
+    pub(crate) fn region(self) -> &'a Region {
+        let index = self.wave.index();
+        &index.regions[index.region_of[self.index] as usize]
+    }
+
+    /// The regions around it, innermost first, without the whole wave.
+    pub(crate) fn regions(self) -> impl Iterator<Item = &'a Region> {
+        let index = self.wave.index();
+        let parent = |id: &u32| Some(index.regions[*id as usize].parent);
+        let ids = std::iter::successors(Some(index.region_of[self.index]), parent);
+        ids.take_while(|id| *id != 0).map(|id| &index.regions[id as usize])
+    }
+
+    /// How many of the user's calls lie around it, inlined or not.
+    pub(crate) fn depth(self) -> u16 {
+        self.region().depth + self.anchor().facts().inlined
+    }
+
+    /// Itself, or inside the compiler's library the user's call.
+    pub(crate) fn anchor(self) -> Self {
+        self.region().anchor.map_or(self, |step| self.wave.at(step))
+    }
+
+    /// The line that the user sees it at.
+    pub fn location(self) -> Option<Location> {
+        let (anchor, maps) = (self.anchor(), self.maps());
+        let site = anchor.site();
+        let own = match site.kind {
+            SiteKind::Join(id) => maps.constructs[id].merge.or(site.location),
+            SiteKind::Iteration(id) => site.location.or(maps.constructs[id].location),
+            _ => site.location,
+        };
+        own.or_else(|| {
+            let declared = maps.functions[anchor.facts().function].location?;
+            let frame = anchor.region().frame;
+            let before = anchor.earlier().take(64).filter(|step| step.region().frame == frame);
+            before.filter_map(|step| step.site().location).next().or(Some(declared))
+        })
+    }
+
+    /// `line 7`, or `step 12` where there are no lines.
+    pub fn line_name(self) -> String {
+        match self.location() {
+            Some(at) => self.wave.recording.line_name(at),
+            None => format!("step {}", self.index),
+        }
+    }
+
+    /// The text of its line, trimmed.
+    pub fn source(self) -> &'a str {
+        self.location().map_or("", |at| self.wave.recording.line(at).trim())
+    }
+
+    /// How often a line has begun up to here, and the latest time that it did.
+    pub fn runs_of(self, line: Location) -> Option<(usize, Self)> {
+        let by_site = &self.wave.index().by_site;
+        let runs = self.program().statements.get(&line)?.iter().filter_map(|site| {
+            let steps = up_to(&by_site[*site], self.index + 1);
+            Some((steps.len(), *steps.last()?))
+        });
+        let (count, latest) = runs.reduce(|a, b| (a.0.max(b.0), a.1.max(b.1)))?;
+        Some((count, self.wave.at(latest)))
+    }
+
+    /// The lanes that ended before it.
+    pub fn exited(self) -> LaneMask {
+        let exits = up_to(&self.wave.index().exits, self.index).iter();
+        exits.fold(LaneMask::EMPTY, |lanes, step| lanes | self.wave.at(*step).mask())
+    }
+
+    /// The user's calls around it, innermost first.
+    pub fn frames(self) -> Vec<Frame<'a>> {
+        let (maps, mut frames) = (self.maps(), Vec::new());
+        let mut next = Some(self);
+        while let Some(step) = next {
+            let (anchor, mut location) = (step.anchor(), step.location());
+            let call = anchor.regions().find(|region| matches!(region.kind, RegionKind::Call(_)));
+            next = call.map(|region| self.wave.at(region.start));
+            let lanes = next.map_or(self.wave.present(), Step::mask);
+            let scopes =
+                std::iter::successors(Some(anchor.site().scope), |id| maps.scopes[*id].parent);
+            for scope in scopes {
+                if let ScopeKind::Inlined { name, call } = &maps.scopes[scope].kind {
+                    let location = std::mem::replace(&mut location, *call);
+                    frames.push(Frame { function: name, location, lanes });
+                }
+            }
+            let function = &maps.functions[anchor.facts().function].name;
+            frames.push(Frame { function, location, lanes });
+        }
+        frames
+    }
+
+    /// Where another wave is at this moment; in another workgroup, the same place in the code.
+    pub fn meanwhile_in(self, other: WaveRef<'a>) -> Option<Self> {
+        let same_group = self.wave.group == other.group;
+        if self.is_last() {
+            return other.end();
+        }
+        let run = up_to(&self.wave.index().by_site[self.site_id()], self.index).len();
+        let twin = other.index().by_site[self.site_id()].get(run).map(|step| other.at(*step));
+        if !same_group {
+            return twin.or(other.start());
+        }
+        twin.filter(|twin| twin.time() == self.time()).or_else(|| {
+            let (mut low, mut high) = (0, other.step_count());
+            while low < high {
+                let middle = (low + high) / 2;
+                let before = other.log.time(middle) < self.time();
+                (low, high) = if before { (middle + 1, high) } else { (low, middle) };
+            }
+            let behind = Self { wave: other, index: low };
+            behind.earlier().find(|step| step.is_shown()).or(other.start())
+        })
+    }
+}
+
+/// The steps of a rising list that lie before `end`.
+pub(crate) fn up_to(steps: &[u32], end: usize) -> &[u32] {
+    &steps[..steps.partition_point(|step| (*step as usize) < end)]
+}
