@@ -50,7 +50,11 @@ pub fn run(args: Args, given: &[String]) -> anyhow::Result<ExitCode> {
 
 /// Does the run, and writes the buffers that `--save` names.
 pub fn perform(request: &Request) -> anyhow::Result<Report> {
-    let report = waiting::with_bar(|progress| wavedbg_runner::run(request, progress))??;
+    let report = waiting::with_bar(|progress| match wavedbg_runner::run(request, progress) {
+        // Ctrl-C reaches a running compiler too, which is then not to blame.
+        Err(_) if progress.is_cancelled() => anyhow::bail!("interrupted before the run began"),
+        result => Ok(result?),
+    })??;
     save_buffers(&report)?;
     Ok(report)
 }

@@ -149,7 +149,7 @@ fn uniforms_of_every_kind_are_set_by_name() {
         StructuredBuffer<uint> input : register(t0);
         RWStructuredBuffer<uint> o : register(u0);
         RWByteAddressBuffer pair[2];
-        RWBuffer<uint2> texels;
+        Buffer<uint2> texels;
         uniform uint b;
         [vk::constant_id(3)] const uint c = 0;
         [numthreads(1,1,1)] void main(uniform uint d) {

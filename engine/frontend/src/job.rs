@@ -96,6 +96,7 @@ impl Shader {
             .product();
 
         let mut interface = Interface::new(&modules, &specialization)?;
+        interface.read_texel_channels(&richest.sources);
         if matches!(recipe.language, Language::Slang | Language::Hlsl)
             && !recipe.pipeline.as_ref().is_some_and(|pipeline| pipeline.gives_bindings())
         {

@@ -24,7 +24,8 @@ pub fn compile(unit: &Unit, compiler: &Compiler, flavor: Flavor, stage: &Stage) 
         // Read as HLSL, the variable of a `for` would outlive its loop.
         arguments.add(["-lang", "slang"]);
     }
-    if is_hlsl || !unit.sections.is_empty() {
+    // slangc refuses bytes that are not UTF-8 even in a comment, and takes them once decoded.
+    if is_hlsl || !unit.sections.is_empty() || unit.text.contains(char::REPLACEMENT_CHARACTER) {
         let mirror = stage.mirror(unit, hlsl::edit_for_slangc)?;
         arguments.add([&mirror.main]).each("-I", &mirror.search_path).each("-I", [unit.folder()]);
         match is_hlsl {

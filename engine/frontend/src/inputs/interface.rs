@@ -78,6 +78,22 @@ impl Interface {
         Ok(Self { variables })
     }
 
+    /// The module gives a read-only texel buffer no format, so its channels come from the source's
+    /// `Buffer<float2> name`.
+    pub fn read_texel_channels(&mut self, sources: &[SourceFile]) {
+        for variable in &mut self.variables {
+            let ResourceKind::Texel(texel) = &mut variable.kind else { continue };
+            let declaration = pattern!(
+                r"Buffer *< *(?:[a-z]+ +)?(?:bool|u?int|half|float|double)(?:[0-9]+_t)?([1-4]?) *> *([A-Za-z0-9_]+)"
+            );
+            let mut all = sources.iter().flat_map(|source| declaration.captures_iter(&source.text));
+            if let Some(found) = all.find(|found| found[2] == variable.names[0]) {
+                texel.channels = found[1].parse().unwrap_or(1);
+                variable.view = View::packed(texel.scalar, texel.channels.into());
+            }
+        }
+    }
+
     /// Compilers put `b0`, `t0` and `u0` on one binding. Moves all but one class to free bindings,
     /// unless the source names that binding several times, and so means one buffer.
     pub fn separate_register_classes(&mut self, sources: &[SourceFile]) {
