@@ -176,8 +176,7 @@ impl Shader {
 
     /// Runs the file's `SIMPLE` directives, which check the compiler's text output.
     pub fn simple_checks(&self) -> Result<Vec<SimpleOutcome>> {
-        let run = |directive| run_simple(directive, &self.unit, &self.options).transpose();
-        self.directives.iter().filter_map(run).collect()
+        run_simple(&self.directives, &self.unit, &self.options)
     }
 
     pub(crate) fn wanted(&self, recipe: &Recipe) -> Result<Option<Wanted>> {
@@ -238,10 +237,15 @@ pub(crate) fn marked_entries(unit: &Unit) -> (Vec<String>, usize) {
     (compute.map(|entry| entry.name.to_owned()).collect(), entries.len())
 }
 
-/// None where the attributes are out of sight, in a macro or another file.
+/// Where the attributes are out of sight, in a macro or another file, a usual name or none.
 fn marked_entry(unit: &Unit) -> Result<Option<String>> {
     match marked_entries(unit) {
-        (_, 0) => Ok(None),
+        (_, 0) => {
+            let code = scan::without_comments(unit.code());
+            Ok(scan::words(&code)
+                .find(|word| ["main", "computeMain"].contains(word))
+                .map(str::to_owned))
+        }
         (known, all) => choose_entry(&unit.shown, None, known, all).map(Some),
     }
 }

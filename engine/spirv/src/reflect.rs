@@ -162,6 +162,7 @@ pub struct ForeignFeature {
 impl ForeignFeature {
     /// The first such feature in the code that `entry` can reach.
     pub fn find(module: &Module, constants: &Constants, entry: Id) -> Option<Self> {
+        let by_address = takes_addresses(module);
         let mut seen = FxHashSet::from_iter([entry]);
         // Each function comes with the line of its call, for library code without lines.
         let mut pending = vec![(entry, None)];
@@ -173,7 +174,7 @@ impl ForeignFeature {
                 if inst.op == Op::FunctionCall && seen.insert(inst.id(0)) {
                     pending.push((inst.id(0), line));
                 }
-                if let Some(what) = foreign(module, inst) {
+                if let Some(what) = foreign(module, inst, by_address) {
                     let variable = module.name(inst.id(0)).filter(|_| inst.op == Op::Load);
                     let place = line.and_then(|(file, line)| Some((module.string(file)?, line)));
                     return Some(Self { what, variable, place });
@@ -191,11 +192,28 @@ fn line_of(module: &Module, constants: &Constants, inst: &Instruction) -> Option
     (inst.op == Op::Line).then(|| (inst.id(0), inst.word(1)))
 }
 
-fn foreign(module: &Module, inst: &Instruction) -> Option<&'static str> {
+/// Whether an address can come from the host. A pointer that is only ever null needs no support.
+fn takes_addresses(module: &Module) -> bool {
+    let is_address =
+        |ty| matches!(module.pointee(ty), Some((StorageClass::PhysicalStorageBuffer, _)));
+    module.instructions().iter().any(|inst| match inst.op {
+        Op::ConvertUToPtr | Op::Bitcast => {
+            is_address(inst.ty) && module.op_of(inst.id(0)) != Op::Constant
+        }
+        Op::TypeRuntimeArray => is_address(inst.id(0)),
+        Op::TypeStruct => {
+            module.member_decoration(inst.result, 0, Decoration::Offset).is_some()
+                && inst.ids_from(0).any(is_address)
+        }
+        _ => false,
+    })
+}
+
+fn foreign(module: &Module, inst: &Instruction, by_address: bool) -> Option<&'static str> {
     let class = module.pointee(module.type_of(inst.id(0))).map(|(class, _)| class);
     let accesses = matches!(inst.op, Op::Load | Op::Store)
         || (Op::AtomicLoad as u16..=Op::AtomicXor as u16).contains(&inst.opcode);
-    if accesses && class == Some(StorageClass::PhysicalStorageBuffer) {
+    if by_address && accesses && class == Some(StorageClass::PhysicalStorageBuffer) {
         return Some("buffers passed by address");
     }
     if matches!(inst.op, Op::Variable | Op::Function | Op::FunctionParameter | Op::Undef) {

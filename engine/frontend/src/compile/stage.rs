@@ -122,7 +122,8 @@ pub fn relative_name(path: &Path, folder: &Path) -> String {
     let ups = folder.components().count() - shared;
     let rest: Vec<String> = path.components().skip(shared).map(name).collect();
     let rooted = path.has_root() || rest.first().is_some_and(|first| first.ends_with(':'));
-    if rooted && shared < 3 && (ups > 0 || shared == 0) {
+    let in_homes = path.starts_with("/home") || path.starts_with("/Users");
+    if rooted && shared < 2 + usize::from(in_homes) && (ups > 0 || shared == 0) {
         let keep = if path.components().count() > 4 { 2 } else { 1 };
         return format!(".../{}", rest[rest.len().saturating_sub(keep)..].join("/"));
     }

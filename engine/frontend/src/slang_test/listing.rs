@@ -12,6 +12,9 @@ use crate::judge::{Memory, and_more};
 use crate::numbers;
 use crate::text::{MAX_SOURCE_BYTES, excerpt, read_text};
 
+/// The most bytes of a test's `out` buffers.
+const MAX_LISTED_BYTES: u64 = 16 << 20;
+
 /// What the listing is held against.
 #[derive(Debug)]
 pub enum Wanted {
@@ -58,6 +61,13 @@ struct Line {
 
 impl Listing {
     pub fn judge(&self, memory: &Memory<'_>, judgement: &mut Judgement) {
+        let bytes: u64 = self.buffers.iter().map(|&(id, _)| memory.dispatch.buffers[id].size).sum();
+        if bytes > MAX_LISTED_BYTES {
+            let limit = MAX_LISTED_BYTES >> 20;
+            return judgement
+                .failures
+                .push(format!("the `out` buffers have over {limit} MiB, too much to list"));
+        }
         let lines = self.lines(memory);
         let expected = |buffer, contents, wrong: &[&Line]| {
             let own = wrong.iter().filter(|line| line.buffer == buffer);

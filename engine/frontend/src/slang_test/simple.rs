@@ -34,48 +34,74 @@ pub enum SimpleOutcome {
     Skipped(String),
 }
 
-/// Runs the directive, if it is an enabled `SIMPLE` one with checks.
+/// Runs each enabled `SIMPLE` directive that has checks.
 pub fn run_simple(
-    directive: &Directive,
+    directives: &[Directive],
     unit: &Unit,
     options: &Options,
-) -> Result<Option<SimpleOutcome>> {
-    let wanted = directive.enabled && directive.command == "SIMPLE";
-    let Some(prefix) = directive.option("filecheck").filter(|_| wanted) else { return Ok(None) };
-    let about = |what: String| format!("SIMPLE on line {}: {what}", directive.line);
-    let flags = match flags(&directive.arguments) {
-        Ok(flags) => flags,
-        Err(why) => return Ok(Some(SimpleOutcome::Skipped(about(why)))),
-    };
-    let checks = match Checks::parse(&unit.text, prefix, &unit.shown) {
-        Err(error) if error.is_out_of_scope() => {
-            return Ok(Some(SimpleOutcome::Skipped(about(error.to_string()))));
-        }
-        other => other?,
-    };
-    if checks.is_empty() {
-        return Ok(Some(SimpleOutcome::Failed(about(format!("no line has the prefix {prefix}")))));
+) -> Result<Vec<SimpleOutcome>> {
+    let mut outcomes = Vec::new();
+    let mut is_too_new = false;
+    for directive in directives.iter().filter(|line| line.enabled && line.command == "SIMPLE") {
+        let Some(prefix) = directive.option("filecheck") else { continue };
+        let outcome =
+            match (flags(&directive.arguments), Checks::parse(&unit.text, prefix, &unit.shown)) {
+                (Err(why), _) => SimpleOutcome::Skipped(why),
+                (_, Err(error)) if error.is_out_of_scope() => {
+                    SimpleOutcome::Skipped(error.to_string())
+                }
+                (_, Err(error)) => SimpleOutcome::Failed(error.to_string()),
+                (_, Ok(checks)) if checks.is_empty() => {
+                    SimpleOutcome::Failed(format!("no line has the prefix {prefix}"))
+                }
+                (Ok(flags), Ok(checks)) => {
+                    let printed = print_with_slangc(
+                        &Unit { flags, ..unit.clone() },
+                        &Compiler::slangc(options)?,
+                    )?;
+                    let outcome = judge(directive, &checks, &printed);
+                    is_too_new |= outcome != SimpleOutcome::Passed
+                        && printed.contains("unknown language version");
+                    outcome
+                }
+            };
+        outcomes.push((directive.line, outcome));
     }
-    let compiler = Compiler::slangc(options)?;
-    let printed = print_with_slangc(&Unit { flags, ..unit.clone() }, &compiler)?;
-    let Some(mismatch) = checks.first_mismatch(&printed) else {
-        return Ok(Some(SimpleOutcome::Passed));
+    let explain = |(line, outcome)| match outcome {
+        SimpleOutcome::Passed => SimpleOutcome::Passed,
+        SimpleOutcome::Failed(_) if is_too_new => SimpleOutcome::Skipped(format!(
+            "SIMPLE on line {line}: the file names a language version that is newer than this slangc"
+        )),
+        SimpleOutcome::Failed(why) => {
+            SimpleOutcome::Failed(format!("SIMPLE on line {line}: {why}"))
+        }
+        SimpleOutcome::Skipped(why) => {
+            SimpleOutcome::Skipped(format!("SIMPLE on line {line}: {why}"))
+        }
     };
-    let error = printed
-        .lines()
-        .find(|line| line.contains("error[") || line.contains(": error "))
-        .map(str::trim);
-    Ok(Some(match error {
-        _ if printed.contains("failed to load downstream compiler") => SimpleOutcome::Skipped(
-            about("it needs a compiler that this slangc cannot load".to_owned()),
-        ),
-        Some(error) => SimpleOutcome::Failed(about(format!(
+    Ok(outcomes.into_iter().map(explain).collect())
+}
+
+fn judge(directive: &Directive, checks: &Checks, printed: &str) -> SimpleOutcome {
+    let Some(mismatch) = checks.first_mismatch(printed) else { return SimpleOutcome::Passed };
+    let has = |fits: fn(&str) -> bool| directive.arguments.iter().any(|word| fits(word));
+    let optimizes = has(|word| word.starts_with("-O") && word != "-O0")
+        && has(|word| word.starts_with("spirv"));
+    let error = printed.lines().find(|line| line.contains("error[") || line.contains(": error "));
+    match error {
+        _ if printed.contains("failed to load downstream compiler") => {
+            SimpleOutcome::Skipped("it needs a compiler that this slangc cannot load".to_owned())
+        }
+        Some(error) => SimpleOutcome::Failed(format!(
             "{}; slangc says: {}",
             mismatch.message,
-            excerpt(error)
-        ))),
-        None => SimpleOutcome::Failed(about(mismatch.message)),
-    }))
+            excerpt(error.trim())
+        )),
+        None if optimizes => SimpleOutcome::Skipped(
+            "it checks optimized SPIR-V, and slangc is run with -O0".to_owned(),
+        ),
+        None => SimpleOutcome::Failed(mismatch.message),
+    }
 }
 
 /// slangc's flags for the directive's arguments, or why it cannot run here.
@@ -85,6 +111,9 @@ fn flags(arguments: &[String]) -> std::result::Result<Vec<String>, String> {
     }
     if arguments.iter().any(|flag| flag == "-emit-spirv-via-glsl") {
         return Err("-emit-spirv-via-glsl needs another compiler".to_owned());
+    }
+    if let Some(module) = arguments.iter().find(|word| word.ends_with(".slang-module")) {
+        return Err(format!("it reads {module}, which another directive would write"));
     }
     let mut flags = arguments.to_vec();
     for at in (1..arguments.len()).filter(|&at| arguments[at - 1] == "-target") {
