@@ -61,7 +61,7 @@ impl FrontendError {
 
 fn choices(known: &[String]) -> String {
     match known {
-        [] => "; it has none".to_owned(),
+        [] => String::new(),
         _ => format!("; it has {}", known.join(", ")),
     }
 }

@@ -273,8 +273,12 @@ impl Shader {
 
 /// A compiler's complaint of an entry point that is not there, as a list of those that are.
 fn explain(error: FrontendError, unit: &Unit) -> FrontendError {
-    let (FrontendError::Compile { messages, .. }, Some(name)) = (&error, &unit.entry) else {
-        return error;
+    let FrontendError::Compile { messages, .. } = &error else { return error };
+    let Some(name) = &unit.entry else {
+        let has_none =
+            messages.contains("no exported symbols") || messages.contains("missing entry point");
+        let problem = "no compute entry point was found; name one with --entry";
+        return if has_none { FrontendError::input(&unit.shown, problem) } else { error };
     };
     let (known, all) = marked_entries(unit);
     let is_missing =

@@ -14,6 +14,8 @@ use crate::slang_test::{ComputeTest, Directive, TestInputs, Wanted, run_simple};
 use crate::text::{MAX_SOURCE_BYTES, read_bytes, read_text};
 use crate::{Format, Options, SimpleOutcome};
 
+const OTHER_STAGES: &str = "graphics and ray tracing stages";
+
 /// A file that is ready to become a [`crate::Job`] at any wave size.
 #[derive(Debug)]
 pub struct Shader {
@@ -55,7 +57,13 @@ impl Shader {
         let absolute = |path: &Path| path.canonicalize().map_err(FrontendError::file("read", path));
         let real = absolute(path)?;
         let format = options.format.or(Format::of(path));
-        let format = format.ok_or_else(|| FrontendError::UnknownFormat(path.to_owned()))?;
+        let format =
+            format.ok_or_else(|| match path.extension().and_then(|ending| ending.to_str()) {
+                Some("vert" | "frag" | "geom" | "tesc" | "tese" | "mesh" | "task" | "rgen") => {
+                    FrontendError::unsupported(path.display(), OTHER_STAGES)
+                }
+                _ => FrontendError::UnknownFormat(path.to_owned()),
+            })?;
         let (text, binary) = match format {
             Format::Shader(Language::SpirV) => {
                 let module = Module::from_bytes(&read_bytes(path, MAX_SOURCE_BYTES)?);
@@ -260,9 +268,7 @@ pub(crate) fn choose_entry(
     let file = file.to_owned();
     match (asked, known.len()) {
         (Some(name), _) if known.iter().any(|known| known == name) => Ok(name.to_owned()),
-        (_, 0) if all > 0 => {
-            Err(FrontendError::unsupported(file, "graphics and ray tracing stages"))
-        }
+        (_, 0) if all > 0 => Err(FrontendError::unsupported(file, OTHER_STAGES)),
         (Some(name), _) => Err(FrontendError::UnknownEntry { file, name: name.to_owned(), known }),
         (None, 0) => Err(FrontendError::input(file, "it has no compute entry point")),
         (None, 1) => Ok(known.remove(0)),

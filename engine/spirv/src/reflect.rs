@@ -166,6 +166,7 @@ impl ForeignFeature {
         let mut seen = FxHashSet::from_iter([entry]);
         // Each function comes with the line of its call, for library code without lines.
         let mut pending = vec![(entry, None)];
+        let mut first: Option<Self> = None;
         while let Some((id, call)) = pending.pop() {
             let Some(function) = module.function(id) else { continue };
             let mut line: Option<(Id, u32)> = call;
@@ -177,11 +178,15 @@ impl ForeignFeature {
                 if let Some(what) = foreign(module, inst, by_address) {
                     let variable = module.name(inst.id(0)).filter(|_| inst.op == Op::Load);
                     let place = line.and_then(|(file, line)| Some((module.string(file)?, line)));
-                    return Some(Self { what, variable, place });
+                    let found = first.get_or_insert(Self { what, variable, place: None });
+                    if place.is_some() {
+                        found.place = place;
+                        return first;
+                    }
                 }
             }
         }
-        None
+        first
     }
 }
 
@@ -219,7 +224,8 @@ fn foreign(module: &Module, inst: &Instruction, by_address: bool) -> Option<&'st
     if matches!(inst.op, Op::Variable | Op::Function | Op::FunctionParameter | Op::Undef) {
         return None;
     }
-    let ty = module.def(inst.ty)?;
+    let ty =
+        module.def(if inst.op == Op::ImageWrite { module.type_of(inst.id(0)) } else { inst.ty })?;
     match ty.op {
         Op::TypeImage if !is_texel_buffer(ty) => Some("images"),
         Op::TypeSampledImage if !is_texel_buffer(module.def(ty.id(0))?) => Some("images"),
