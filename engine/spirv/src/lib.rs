@@ -3,25 +3,35 @@
 //! This crate is internal to wavedbg, and its API may change in any release. It runs nothing and
 //! reads no file. Modules are untrusted: a bad one gives an error, never a panic.
 
+mod atomic;
 mod constants;
 mod disassemble;
 mod entry;
+mod flow;
 mod graft;
 mod layout;
+mod maps;
 mod module;
+mod operands;
 mod plan;
+mod pointer;
 mod reflect;
 mod scrub;
+mod wave_op;
 
+pub use atomic::Atomic;
 pub use constants::{Constants, scalar_type};
 pub use disassemble::disassemble;
 pub use entry::EntryPoint;
+pub use flow::{Block, Flow, switch_cases};
 pub use graft::borrow_lines;
 pub use layout::Layouts;
 pub use module::{ExtSet, Function, Id, Instruction, Module, string_words};
-pub use plan::Plan;
+pub use plan::{Plan, Probe, Source, When};
+pub use pointer::{PathStep, PointerPath};
 pub use reflect::{Descriptors, ForeignFeature, Resource, ResourceKind, SpecConstant};
 pub use scrub::scrub;
+pub use wave_op::WaveCall;
 
 /// Why a module cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -1,0 +1,137 @@
+//! Pointers, followed back through their access chains to a variable or a parameter.
+
+use spirv::{Op, StorageClass};
+use trace_format::{Type, TypeId};
+
+use crate::{Constants, Id, Layouts, Module};
+
+/// The longest chain of pointers, each made from the one before, that is followed.
+const MAX_LINKS: usize = 256;
+
+/// How a pointer is reached from its root.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PointerPath {
+    /// The first pointer that is no access chain: as a rule a variable or a parameter.
+    pub root: Id,
+    /// The index into a descriptor array.
+    pub element: Option<Id>,
+    pub steps: Vec<PathStep>,
+    /// What it points to, with the layout that it has there.
+    pub ty: TypeId,
+}
+
+/// One index of an access chain.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PathStep {
+    /// A member, this many bytes and flattened scalars from the start of its struct.
+    Member { bytes: u32, scalars: u32 },
+    /// An element that is this many bytes and flattened scalars from the next.
+    Element { index: Id, bytes: u32, scalars: u32, len: Option<u32> },
+}
+
+impl PathStep {
+    /// One step into `ty`, and the type that it leads to.
+    pub fn into(
+        layouts: &Layouts,
+        ty: TypeId,
+        index: Id,
+        constant: Option<u32>,
+    ) -> Option<(Self, TypeId)> {
+        let types = layouts.types();
+        let count = |ty| types.scalar_count(ty).min(u32::MAX.into()) as u32;
+        match &types[ty] {
+            &Type::Sequence { element, len, stride, .. } => Some((
+                Self::Element { index, bytes: stride, scalars: count(element), len },
+                element,
+            )),
+            Type::Struct { members, .. } => {
+                let (before, rest) = members.split_at_checked(constant? as usize)?;
+                let member = rest.first()?;
+                let scalars = before.iter().fold(0u32, |sum, m| sum.saturating_add(count(m.ty)));
+                Some((Self::Member { bytes: member.offset, scalars }, member.ty))
+            }
+            Type::Scalar(_) | Type::Opaque => None,
+        }
+    }
+}
+
+impl PointerPath {
+    pub fn new(
+        module: &Module,
+        constants: &Constants,
+        layouts: &Layouts,
+        pointer: Id,
+    ) -> Option<Self> {
+        let (root, mut indices) = module.pointer_links(pointer);
+        let (_, mut pointee) = module.pointee(module.type_of(root))?;
+        let mut element = None;
+        if module.is_descriptor_array(root) && !indices.is_empty() {
+            element = Some(indices.remove(0));
+            pointee = module.def(pointee)?.id(0);
+        }
+        let mut ty = layouts.of(pointee);
+        let mut steps = Vec::new();
+        for index in indices {
+            let (step, inner) = PathStep::into(layouts, ty, index, constants.word(index))?;
+            steps.push(step);
+            ty = inner;
+        }
+        Some(Self { root, element, steps, ty })
+    }
+}
+
+impl Module {
+    /// The variable or parameter that a pointer was made from.
+    pub fn pointer_root(&self, pointer: Id) -> Id {
+        self.pointer_links(pointer).0
+    }
+
+    /// The storage class of a pointer.
+    pub fn storage_of(&self, pointer: Id) -> Option<StorageClass> {
+        Some(self.pointee(self.type_of(pointer))?.0)
+    }
+
+    /// Whether a pointer points into memory that threads share.
+    pub fn is_shared(&self, pointer: Id) -> bool {
+        use StorageClass::{PushConstant, StorageBuffer, Uniform, Workgroup};
+        matches!(self.storage_of(pointer), Some(StorageBuffer | Uniform | PushConstant | Workgroup))
+    }
+
+    /// Whether `id` is a variable that stands for an array of descriptors.
+    pub fn is_descriptor_array(&self, id: Id) -> bool {
+        use StorageClass::{StorageBuffer, Uniform, UniformConstant};
+        match self.pointee(self.type_of(id)) {
+            Some((StorageBuffer | Uniform | UniformConstant, pointee)) => {
+                self.op_of(id) == Op::Variable
+                    && matches!(self.op_of(pointee), Op::TypeArray | Op::TypeRuntimeArray)
+            }
+            _ => false,
+        }
+    }
+
+    /// The root of a pointer, and all the indices from there.
+    pub(crate) fn pointer_links(&self, mut pointer: Id) -> (Id, Vec<Id>) {
+        let mut indices = Vec::new();
+        for _ in 0..MAX_LINKS {
+            let link =
+                |op| matches!(op, Op::AccessChain | Op::InBoundsAccessChain | Op::CopyObject);
+            let Some(inst) = self.def(pointer).filter(|inst| link(inst.op)) else { break };
+            indices.splice(..0, inst.ids_from(1));
+            pointer = inst.id(0);
+        }
+        (pointer, indices)
+    }
+
+    /// The pointer that an image was loaded from, if it is in sight.
+    pub fn image_pointer(&self, mut image: Id) -> Option<Id> {
+        for _ in 0..MAX_LINKS {
+            let inst = self.def(image)?;
+            match inst.op {
+                Op::Load => return Some(inst.id(0)),
+                Op::CopyObject | Op::Image | Op::SampledImage => image = inst.id(0),
+                _ => break,
+            }
+        }
+        None
+    }
+}
