@@ -1,16 +1,20 @@
 //! The `wavedbg` command: one thin file a subcommand, and all the printing.
 
 mod doctor;
+mod export;
 mod findings;
 mod hint;
 mod json;
 mod options;
 mod record;
+mod replay;
 mod report;
 mod run;
+mod session;
 mod terminal;
 mod test;
 mod waiting;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -39,6 +43,10 @@ enum Command {
     Run(run::Args),
     /// Run a shader, and save its trace
     Record(record::Args),
+    /// Open a saved trace in the debugger
+    Replay(replay::Args),
+    /// Write a trace as JSON events, an annotated listing or a picture
+    Export(export::Args),
     /// Run test files and folders, and judge each by its own expectations
     Test(test::Args),
     /// Show the compilers that are found, and what to do about any that is missing
@@ -60,6 +68,8 @@ fn main() -> ExitCode {
         Command::Run(args) => run::run(args, &given()),
         Command::Record(args) => record::run(args, &given()),
         Command::Test(args) => test::run(args, &given()),
+        Command::Replay(args) => replay::run(args),
+        Command::Export(args) => export::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Completions { shell } => completions(shell),
     };

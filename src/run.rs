@@ -1,6 +1,6 @@
 //! `wavedbg run`: compile, run and record, then open the debugger or print a report.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -10,6 +10,8 @@ use wavedbg_runner::{Report, Request};
 
 use crate::hint::Hints;
 use crate::options::{KeepArgs, ShaderArgs};
+use crate::session::{self, SessionArgs};
+use crate::watch::Watch;
 use crate::{json, report, terminal, waiting};
 
 const EXAMPLES: &str = "\
@@ -34,18 +36,36 @@ pub struct Args {
     shader: ShaderArgs,
     #[command(flatten)]
     keep: KeepArgs,
+    #[command(flatten)]
+    session: SessionArgs,
+    /// Run again whenever a source file is saved, and keep the place
+    #[arg(long, conflicts_with_all = ["no_tui", "json", "commands", "script"])]
+    watch: bool,
 }
 
 /// `given` are the words of the shader's options, for the commands that a report suggests.
 pub fn run(args: Args, given: &[String]) -> anyhow::Result<ExitCode> {
+    anyhow::ensure!(!args.watch || session::has_screen(), "--watch needs a terminal");
     let mut request = args.shader.request(&args.file);
     args.keep.apply(&mut request);
     let report = perform(&request)?;
-    let has_screen = io::stdin().is_terminal() && io::stdout().is_terminal() && !args.no_tui;
-    let _ = has_screen;
-    print(&report, &args.file, &Hints::new(&args.file, given), args.json)?;
     let failed = report.trace.judgement.verdict == Verdict::Fail;
-    Ok(if finished(&report)? && !failed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    let ended = finished(&report);
+    let has_screen = session::has_screen() && !args.no_tui && !args.json;
+    if args.session.is_scripted() || (args.session.is_placed() && !has_screen) {
+        let status = args.session.answer(report.trace, args.json)?;
+        if status != ExitCode::SUCCESS {
+            return Ok(status);
+        }
+    } else if args.watch {
+        args.session.show(report.trace, Some(Watch { request, paths: report.paths }))?;
+        return Ok(ExitCode::SUCCESS);
+    } else if has_screen {
+        args.session.show(report.trace, None)?;
+    } else {
+        print(&report, &args.file, &Hints::new(&args.file, given), args.json)?;
+    }
+    Ok(if ended? && !failed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 /// Does the run, and writes the buffers that `--save` names.

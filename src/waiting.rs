@@ -1,9 +1,9 @@
 //! Waiting for a long job: a progress bar on the terminal, and Ctrl-C to stop it.
 
 use std::io;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -36,15 +36,26 @@ pub fn with_bar<T: Send>(job: impl FnOnce(&Progress) -> T + Send) -> io::Result<
     result
 }
 
+/// Keeps the next Ctrl-C from ending the program. It sets the flag instead.
+pub fn catch_interrupt() -> io::Result<&'static AtomicBool> {
+    static PRESSED: OnceLock<Arc<AtomicBool>> = OnceLock::new();
+    let is_first = PRESSED.get().is_none();
+    let pressed = PRESSED.get_or_init(Arc::default);
+    pressed.store(false, Ordering::Relaxed);
+    if is_first {
+        signal_hook::flag::register_conditional_default(SIGINT, pressed.clone())?;
+        signal_hook::flag::register(SIGINT, pressed.clone())?;
+    }
+    Ok(pressed)
+}
+
 /// Runs `job`, and calls `tick` now and then. The first Ctrl-C cancels the job's progress; the next
 /// one, or one after the job, ends the program as usual.
 pub fn interruptible<T: Send>(
     job: impl FnOnce(&Progress) -> T + Send,
     tick: impl Fn(&Progress),
 ) -> io::Result<T> {
-    let (pressed, progress) = (Arc::new(AtomicBool::new(false)), Progress::default());
-    signal_hook::flag::register_conditional_default(SIGINT, pressed.clone())?;
-    signal_hook::flag::register(SIGINT, pressed.clone())?;
+    let (pressed, progress) = (catch_interrupt()?, Progress::default());
     let result = std::thread::scope(|scope| {
         let (alive, ended) = mpsc::channel::<()>();
         let progress = &progress;

@@ -14,6 +14,7 @@ mod focus;
 mod host;
 mod index;
 mod info;
+mod listing;
 mod memory;
 mod motion;
 mod origin;

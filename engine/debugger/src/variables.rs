@@ -140,6 +140,24 @@ impl<'a> Step<'a> {
         (0..).zip(cells).map(row).collect()
     }
 
+    /// The lanes that wrote a part since the line before this one began, or mid-line since this one did.
+    pub fn just_written(self, part: &Part) -> LaneMask {
+        let depth = self.depth();
+        let mut earlier = self.earlier().take(10_000);
+        let since = earlier
+            .find(|step| step.is_line_stop() && step.depth() <= depth)
+            .map_or(0, |step| step.index);
+        let mut lanes = LaneMask::EMPTY;
+        if self.writes_to(part.variable).last().is_some_and(|last| *last as usize > since) {
+            let count = self.program().scalars[part.ty].min(16);
+            let scalars = part.start..part.start.saturating_add(count);
+            self.search_writes(part.variable, scalars, self.wave.present(), |write, hits| {
+                lanes |= hits.iter().filter(|_| write.index > since).map(|hit| hit.lane).collect();
+            });
+        }
+        lanes
+    }
+
     /// For each of these scalars of a variable, a cell for each lane of the wave.
     fn read_scalars(self, id: VariableId, scalars: Range<u64>, lanes: LaneMask) -> Vec<Vec<Cell>> {
         let blank =

@@ -6,6 +6,7 @@ mod allow;
 mod backend;
 mod blame;
 mod builds;
+mod host;
 mod run;
 mod testing;
 
@@ -17,6 +18,7 @@ use wavedbg_frontend::{Builds, FrontendError, Options};
 pub use allow::Allow;
 pub use backend::{Executed, execute};
 pub use blame::{Blame, Store};
+pub use host::Rerun;
 pub use run::{Report, Timing, run};
 pub use testing::{TestResult, TestStatus, find_tests, run_tests};
 

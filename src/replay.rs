@@ -1,0 +1,36 @@
+//! `wavedbg replay`: opens a trace, with no compiler, device or source file.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use crate::session::{self, SessionArgs};
+
+const EXAMPLES: &str = "\
+Examples:
+  wavedbg replay bug.wavetrace
+  wavedbg replay bug.wavetrace --at 'origin Out[37]'
+  wavedbg replay bug.wavetrace -x 'until wave-op' -x 'info op' --json";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A .wavetrace file
+    trace: PathBuf,
+    /// Say what the trace holds, and open no screen
+    #[arg(long)]
+    no_tui: bool,
+    /// Print each answer as one line of JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    session: SessionArgs,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let trace = session::open_trace(&args.trace)?;
+    if args.session.is_scripted() || args.no_tui || args.json || !session::has_screen() {
+        return args.session.answer(trace, args.json);
+    }
+    args.session.show(trace, None)?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,100 @@
+//! Masks as pictures, lane 0 first. A wide wave is packed two, four or eight lanes to a cell.
+
+use ratatui::style::Style;
+use trace_format::{Lane, LaneMask};
+use wavedbg_debugger::WaveRef;
+
+use crate::input::Action;
+use crate::text::Line;
+use crate::theme::{ACCENT, FAINT};
+
+const HALVES: [char; 4] = ['·', '▌', '▐', '█'];
+const QUADS: [char; 16] =
+    ['·', '▘', '▝', '▀', '▖', '▌', '▞', '▛', '▗', '▚', '▐', '▜', '▄', '▙', '▟', '█'];
+/// The dot of a braille cell for each of eight lanes: down the left column, then down the right.
+const DOTS: [u32; 8] = [0x01, 0x02, 0x04, 0x40, 0x08, 0x10, 0x20, 0x80];
+
+/// How the masks of one wave are drawn within a width.
+#[derive(Clone, Copy)]
+pub struct MaskShape {
+    present: LaneMask,
+    selected: Lane,
+    /// The lanes up to the last quad that has a thread.
+    lanes: usize,
+    per_cell: usize,
+    /// The lanes between two gaps.
+    per_group: usize,
+}
+
+impl MaskShape {
+    pub fn new(wave: WaveRef, selected: Lane, room: usize) -> Self {
+        let present = wave.present();
+        let lanes = (present.last().unwrap_or_default().index() + 1).next_multiple_of(4);
+        let shape = |(per_cell, per_group)| Self { present, selected, lanes, per_cell, per_group };
+        let roomy = (1, if lanes <= 16 { 4 } else { 8 });
+        let choices = [roomy, (1, 128), (2, 16), (2, 128), (4, 32), (4, 128)];
+        choices
+            .map(shape)
+            .into_iter()
+            .find(|shape| shape.width() <= room)
+            .unwrap_or(shape((8, 128)))
+    }
+
+    pub fn width(self) -> usize {
+        self.lanes.div_ceil(self.per_cell) + (self.lanes - 1) / self.per_group
+    }
+
+    fn column(self, lane: usize) -> usize {
+        lane / self.per_cell + lane / self.per_group
+    }
+
+    pub fn draw(self, mask: LaneMask, exited: LaneMask, style: Style) -> Line {
+        let mut line = Line::default();
+        for first in (0..self.lanes).step_by(self.per_cell) {
+            if first > 0 && first % self.per_group == 0 {
+                line.push(" ", Style::new());
+            }
+            let part = |mask: LaneMask| (mask.0 >> first) as usize & ((1 << self.per_cell) - 1);
+            let (bits, present) = (part(mask), part(self.present));
+            let glyph = match self.per_cell {
+                _ if present == 0 => ' ',
+                _ if bits == 0 && part(exited) == present => '×',
+                _ if bits == 0 => '·',
+                1 => '■',
+                2 => HALVES[bits],
+                4 => QUADS[bits],
+                _ => {
+                    let dots: u32 =
+                        (0..8).filter(|lane| bits >> lane & 1 == 1).map(|lane| DOTS[lane]).sum();
+                    char::from_u32(0x2800 + dots).unwrap_or('?')
+                }
+            };
+            let style = if bits == 0 { FAINT } else { style };
+            line.button(glyph.to_string(), style, Action::Lane(Lane(first as u8)));
+        }
+        line
+    }
+
+    /// The lanes' numbers, with a mark over the selected one.
+    pub fn ruler(self) -> Line {
+        let mut cells = vec![' '; self.width()];
+        let mark = self.column(self.selected.index()).min(cells.len() - 1);
+        let every = if self.lanes <= 8 && self.per_cell == 1 {
+            1
+        } else {
+            self.per_group.min(8 * self.per_cell)
+        };
+        for lane in (0..self.lanes).step_by(every) {
+            let (text, start) = (lane.to_string(), self.column(lane));
+            if !(start..start + text.len()).contains(&mark) {
+                cells
+                    .iter_mut()
+                    .skip(start)
+                    .zip(text.chars())
+                    .for_each(|(cell, digit)| *cell = digit);
+            }
+        }
+        let text = |cells: &[char]| cells.iter().collect::<String>();
+        Line::new(text(&cells[..mark]), FAINT).and("▾", ACCENT).and(text(&cells[mark + 1..]), FAINT)
+    }
+}

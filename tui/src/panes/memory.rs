@@ -1,0 +1,111 @@
+//! Buffers and groupshared memory as of this step, beside their final and expected contents.
+
+use wavedbg_debugger::{Cell, MemoryCell, MemoryView};
+
+use super::{Content, Viewport};
+use crate::app::App;
+use crate::input::Action;
+use crate::text::{Line, fit};
+use crate::theme::{ACCENT, ACTIVE, BAD, FAINT, PLAIN};
+
+type Reading = fn(&MemoryCell) -> Option<Cell>;
+
+pub fn memory(app: &App, viewport: Viewport) -> Content {
+    let (recording, step) = (app.debugger.recording(), app.debugger.here());
+    let views = recording.memory_views();
+    let Some(view) = views.get(app.memory) else {
+        return viewport.empty("The shader uses no memory.");
+    };
+    let wrong = recording.wrong_cells(view);
+    let window = viewport.window(
+        view.len.min(u32::MAX.into()) as usize,
+        wrong.first().map_or(0, |row| *row as usize),
+        2,
+    );
+    let cells = recording.memory_cells(step, view, window.first as u64..window.range().end as u64);
+
+    let columns: [(&str, Reading); 3] = [
+        ("now", |cell| Some(cell.now)),
+        ("in the end", |cell| cell.last),
+        ("expected", |cell| cell.expected.map(Cell::Bits)),
+    ];
+    let name_width = cells
+        .iter()
+        .map(|cell| cell.name.chars().count())
+        .max()
+        .unwrap_or(0)
+        .min(viewport.width / 2);
+    let mut heading = Line::default().pad_to(name_width + 2);
+    let start = |cell: &MemoryCell| {
+        let (mark, style) = if cell.wrong { ("✗ ", BAD) } else { ("  ", PLAIN) };
+        Line::new(format!("{mark}{}", fit(&cell.name, name_width)), style)
+    };
+    let mut rows: Vec<Line> = cells.iter().map(start).collect();
+    for (position, (title, value)) in columns.into_iter().enumerate() {
+        let text = |cell: &MemoryCell| value(cell).map(|value| value.text(cell.scalar, app.radix));
+        let Some(width) =
+            cells.iter().filter_map(text).map(|text| text.len().max(title.len()) + 2).max()
+        else {
+            continue;
+        };
+        heading.push(format!("{title:>width$}"), FAINT);
+        for (row, cell) in rows.iter_mut().zip(&cells) {
+            let style = match (position, value(cell)) {
+                (_, Some(Cell::Undefined)) => BAD,
+                (0, _) if cell.writer.is_none() && view.writable => FAINT,
+                (1, _) if cell.wrong => BAD,
+                (2, _) if cell.wrong => ACTIVE,
+                _ => PLAIN,
+            };
+            row.push(format!("{:>width$}", text(cell).unwrap_or_default()), style);
+        }
+    }
+    let finish = |(row, cell): (Line, &MemoryCell)| {
+        let writer = cell.writer.and_then(|at| Some((at, recording.step(at)?)));
+        let text = match writer {
+            Some((at, step)) => {
+                format!("  {}, wave {}, lane {}", step.line_name(), at.wave, at.lane)
+            }
+            None if view.writable => "  not yet".to_owned(),
+            None => String::new(),
+        };
+        row.and(text, FAINT).on_enter(Action::Run(format!("origin {}", cell.name)))
+    };
+    Content {
+        hint: if wrong.is_empty() {
+            "Enter goes to its store · m next buffer"
+        } else {
+            "Enter goes to its store · e next wrong · m next buffer"
+        },
+        header: vec![
+            names(app, &views, viewport.width),
+            heading.and(if view.writable { "  written by" } else { "" }, FAINT),
+        ],
+        rows: rows.into_iter().zip(&cells).map(finish).collect(),
+        window,
+        ..Content::default()
+    }
+}
+
+/// The memories to choose from, from as far left as leaves the chosen one in view.
+fn names(app: &App, views: &[MemoryView], width: usize) -> Line {
+    let name = |(index, view): (usize, &MemoryView)| {
+        let name = if view.name.is_empty() { "(block)" } else { &view.name };
+        let mut line = Line::default();
+        let (text, style) = if index == app.memory {
+            (format!("[{name}]"), ACCENT)
+        } else {
+            (format!(" {name} "), FAINT)
+        };
+        line.button(text, style, Action::Memory(index));
+        match app.debugger.recording().wrong_cells(view).len() {
+            0 => line,
+            count => line.and(format!("✗{count} "), BAD),
+        }
+    };
+    let mut names: Vec<Line> = views.iter().enumerate().take(app.memory + 16).map(name).collect();
+    let fits =
+        |first: &usize| names[*first..=app.memory].iter().map(Line::width).sum::<usize>() <= width;
+    let first = (0..app.memory).find(fits).unwrap_or(app.memory);
+    names.drain(first..).fold(Line::default(), Line::then)
+}
