@@ -1,5 +1,6 @@
 //! The `wavedbg` command: one thin file a subcommand, and all the printing.
 
+mod diff;
 mod doctor;
 mod export;
 mod findings;
@@ -45,6 +46,8 @@ enum Command {
     Record(record::Args),
     /// Open a saved trace in the debugger
     Replay(replay::Args),
+    /// Find the first place where two traces part, and say whether that is allowed
+    Diff(diff::Args),
     /// Write a trace as JSON events, an annotated listing or a picture
     Export(export::Args),
     /// Run test files and folders, and judge each by its own expectations
@@ -70,6 +73,7 @@ fn main() -> ExitCode {
         Command::Test(args) => test::run(args, &given()),
         Command::Replay(args) => replay::run(args),
         Command::Export(args) => export::run(args),
+        Command::Diff(args) => diff::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Completions { shell } => completions(shell),
     };

@@ -347,7 +347,7 @@ fn describe(recording: &Recording, lead: &Lead, parent: Place) -> String {
 }
 
 impl Recording {
-    fn is_writable(&self, address: Address) -> bool {
+    pub(crate) fn is_writable(&self, address: Address) -> bool {
         matches!(address.storage, Storage::Buffer(id) if self.trace.dispatch.buffers[id].writable)
     }
 }
@@ -436,6 +436,14 @@ impl Step<'_> {
             }
             (None, _) => Lead::End("an input of the dispatch".to_owned()),
         }]
+    }
+
+    /// The user's events that these feeds of this step name in a lane.
+    pub(crate) fn sources_of(self, feeds: &[Feed], lane: Lane) -> impl Iterator<Item = Self> {
+        self.resolve(feeds, lane).into_iter().filter_map(move |lead| match lead {
+            Lead::Event(place) => Some(self.wave.at(place.step)),
+            Lead::Elsewhere(..) | Lead::End(_) => None,
+        })
     }
 
     /// The events that these feeds of this step name in a lane, looking through the compiler's own.
