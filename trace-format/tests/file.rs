@@ -241,7 +241,8 @@ proptest! {
         let read = Trace::from_bytes(&bytes).unwrap();
         for step in 0..4 {
             let lanes = log(&read).mask(step).last().unwrap().index() + 1;
-            prop_assert!(log(&read).columns(step).iter().all(|column| column.bits.len() == if column.recorded { lanes } else { 0 }));
+            let columns = log(&read).columns(step);
+            prop_assert!(columns.iter().all(|c| c.bits.len() == lanes * usize::from(c.recorded)));
         }
     }
 }
