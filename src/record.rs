@@ -3,8 +3,6 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Context;
-
 use crate::hint::Hints;
 use crate::options::{KeepArgs, ShaderArgs};
 use crate::{run, terminal};
@@ -41,8 +39,7 @@ pub fn run(args: Args, given: &[String]) -> anyhow::Result<ExitCode> {
     if args.output.canonicalize().is_ok_and(|path| report.paths.contains(&path)) {
         anyhow::bail!("{target} is an input of this run; give the trace another name");
     }
-    let bytes =
-        report.trace.save(&args.output).with_context(|| format!("cannot write {target}"))?;
+    let bytes = report.trace.save(&args.output)?;
     let hints = Hints::new(&args.file, given).with_trace(&args.output);
     run::print(&report, &args.file, &hints, args.json)?;
     if !args.json {

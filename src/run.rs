@@ -1,10 +1,10 @@
 //! `wavedbg run`: compile, run and record, then open the debugger or print a report.
 
-use std::io::{self, Write};
+use std::borrow::Cow;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Context;
 use trace_format::{Ending, Verdict};
 use wavedbg_runner::{Report, Request};
 
@@ -107,25 +107,11 @@ fn save_buffers(report: &Report) -> anyhow::Result<()> {
         let output =
             trace.execution.outputs[*buffer].as_ref().and_then(|output| output.contents.as_ref());
         let bytes = output.or(input.contents.as_ref()).map_or(&[][..], |bytes| bytes);
-        write_file(path, bytes, input.size)
-            .with_context(|| format!("cannot write {}", path.display()))?;
+        let mut bytes = Cow::Borrowed(bytes);
+        if (bytes.len() as u64) < input.size {
+            bytes.to_mut().resize(input.size as usize, 0);
+        }
+        trace_format::write_atomically(path, &bytes)?;
     }
-    Ok(())
-}
-
-/// Writes the bytes, then zeros up to `size`. An old file stays until the new one is whole.
-pub fn write_file(path: &Path, bytes: &[u8], size: u64) -> io::Result<()> {
-    let write = |file: &mut dyn Write| {
-        let zeros = io::Read::take(io::repeat(0), size.saturating_sub(bytes.len() as u64));
-        file.write_all(bytes).and_then(|()| io::copy(&mut { zeros }, file)).map(drop)
-    };
-    if path.exists() && !path.is_file() {
-        return write(&mut std::fs::File::create(path)?);
-    }
-    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-    let create = |name: &Path| std::fs::File::create_new(name);
-    let mut file = tempfile::Builder::new().make_in(path.parent().unwrap_or(&path), create)?;
-    write(file.as_file_mut())?;
-    file.persist(path)?;
     Ok(())
 }

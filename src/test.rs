@@ -4,7 +4,6 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Context;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use serde_json::{Value, json};
 use wavedbg_runner::{TestResult, TestStatus, find_tests, run_tests};
@@ -12,7 +11,7 @@ use wavedbg_runner::{TestResult, TestStatus, find_tests, run_tests};
 use crate::hint::{Hints, describe_blame};
 use crate::options::{ShaderArgs, cores};
 use crate::terminal::{self, Tone, clean, paint};
-use crate::{IMPOSSIBLE, run, waiting};
+use crate::{IMPOSSIBLE, waiting};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -83,8 +82,7 @@ pub fn run(args: Args, given: &[String]) -> anyhow::Result<ExitCode> {
     })?;
     if let Some(path) = &args.junit {
         let xml = to_junit(&results, given).to_string()?;
-        run::write_file(path, xml.as_bytes(), 0)
-            .with_context(|| format!("cannot write {}", path.display()))?;
+        trace_format::write_atomically(path, xml.as_bytes())?;
     }
     Ok(match (count(TestStatus::Failed) + left, failed) {
         (0, 0) => ExitCode::SUCCESS,

@@ -22,7 +22,7 @@ pub struct TestResult {
     pub status: TestStatus,
     /// Why it did not pass, a sentence for each cause.
     pub reasons: Vec<String>,
-    /// The `SIMPLE` directives that could not run, each with its reason.
+    /// The parts that could not run, each with its reason.
     pub skipped_checks: Vec<String>,
     pub blame: Option<Blame>,
     pub time: Duration,
@@ -157,7 +157,13 @@ impl TestResult {
         for outcome in outcomes {
             match outcome {
                 SimpleOutcome::Passed => {}
-                SimpleOutcome::Failed(why) => self.set(TestStatus::Failed, why),
+                SimpleOutcome::Failed(why) => {
+                    if self.status == TestStatus::Skipped {
+                        self.skipped_checks
+                            .extend(self.reasons.drain(..).map(|why| format!("the run: {why}")));
+                    }
+                    self.set(TestStatus::Failed, why);
+                }
                 SimpleOutcome::Skipped(why) => self.skipped_checks.push(why),
             }
         }

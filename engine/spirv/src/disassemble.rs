@@ -22,6 +22,35 @@ pub fn disassemble(module: &Module) -> Vec<String> {
     module.instructions().iter().map(|inst| printer.line(inst)).collect()
 }
 
+/// The whole module as one text, with the header and the comments that Slang's own tests look for.
+pub fn listing(module: &Module) -> String {
+    let [_, major, minor, _] = module.version.to_be_bytes();
+    let mut text =
+        format!("; SPIR-V\n; Version: {major}.{minor}\n; Bound: {}\n; Schema: 0\n", module.bound);
+    let mut titled = FxHashSet::default();
+    let lines = disassemble(module);
+    let mut remarks = FxHashMap::<Id, Vec<&str>>::default();
+    for (inst, line) in module.instructions().iter().zip(&lines) {
+        let title = match inst.op {
+            Op::String | Op::Source | Op::Name => Some("Debug Information".to_owned()),
+            Op::Decorate | Op::MemberDecorate => Some("Annotations".to_owned()),
+            Op::Function => {
+                Some(format!("Function {}", line[1..].split(' ').next().unwrap_or_default()))
+            }
+            _ => line.contains(" = OpType").then(|| "Types, variables and constants".to_owned()),
+        };
+        if let Some(title) = title.filter(|title| titled.insert(title.clone())) {
+            let _ = write!(text, "\n; {title}\n");
+        }
+        if inst.op == Op::Decorate {
+            remarks.entry(inst.id(0)).or_default().extend(line.splitn(3, ' ').nth(2));
+        }
+        let remark = remarks.get(&inst.result).map(|all| format!(" ; {}", all.join(", ")));
+        let _ = writeln!(text, "{line}{}", remark.unwrap_or_default());
+    }
+    text
+}
+
 struct Printer<'m> {
     module: &'m Module,
     grammar: FxHashMap<u16, &'static [LogicalOperand]>,
@@ -37,7 +66,13 @@ impl Printer<'_> {
                 Op::Name => (inst.id(0), Some(inst.string(1).0)),
                 Op::Decorate if inst.word(1) == Decoration::BuiltIn as u32 => {
                     let name = enumerant(OperandKind::BuiltIn, inst.word(2));
-                    (inst.id(0), Some(format!("gl_{}", name.replace("Id", "ID"))))
+                    let in_glsl = || {
+                        format!("gl_{}", name.replace("Id", "ID").replace("Workgroup", "WorkGroup"))
+                    };
+                    (
+                        inst.id(0),
+                        Some(if name.contains("Subgroup") { name.clone() } else { in_glsl() }),
+                    )
                 }
                 _ => (inst.result, self.describe(inst)),
             };
@@ -82,6 +117,9 @@ impl Printer<'_> {
             Op::TypeStruct => format!("_struct_{}", inst.result.0),
             Op::TypePointer => {
                 format!("_ptr_{}_{}", enumerant(OperandKind::StorageClass, inst.word(0)), of(1))
+            }
+            Op::TypeUntypedPointerKHR => {
+                format!("_ptr_{}", enumerant(OperandKind::StorageClass, inst.word(0)))
             }
             Op::ConstantTrue => "true".to_owned(),
             Op::ConstantFalse => "false".to_owned(),
@@ -208,12 +246,16 @@ fn enumerant(kind: OperandKind, word: u32) -> String {
             ImageFormat AccessQualifier Decoration BuiltIn GroupOperation Capability
             PackedVectorFormat FPEncoding;
         flags: ImageOperands SelectionControl LoopControl FunctionControl MemoryAccess
+            CooperativeMatrixOperands TensorAddressingOperands
     }
 }
 
 /// `DONT_INLINE` and `PURE` become `DontInline|Pure`.
 fn flag_names<'a>(names: impl Iterator<Item = &'a str>) -> String {
-    let word = |word: &str| word[..1].to_owned() + &word[1..].to_lowercase();
+    let word = |word: &str| match word {
+        "KHR" | "EXT" | "NV" => word.to_owned(),
+        _ => word[..1].to_owned() + &word[1..].to_lowercase(),
+    };
     let camel = |name: &str| name.split('_').filter(|part| !part.is_empty()).map(word).collect();
     let names: Vec<String> = names.map(camel).collect();
     if names.is_empty() { "None".to_owned() } else { names.join("|") }

@@ -21,7 +21,7 @@ mod wave_op;
 
 pub use atomic::Atomic;
 pub use constants::{Constants, scalar_type};
-pub use disassemble::disassemble;
+pub use disassemble::{disassemble, listing};
 pub use entry::EntryPoint;
 pub use flow::{Block, Flow, switch_cases};
 pub use graft::borrow_lines;

@@ -60,7 +60,7 @@ pub fn print_with_slangc(unit: &Unit, compiler: &Compiler) -> Result<String> {
         Ok(Product { output: fs::read(stage.scratch(PRINTED)).unwrap_or_default(), ..product })
     })?;
     let output = match Module::from_bytes(&product.output) {
-        Ok(module) => wavedbg_spirv::disassemble(&module).join("\n"),
+        Ok(module) => wavedbg_spirv::listing(&module),
         Err(_) => String::from_utf8_lossy(&product.output).into_owned(),
     };
     // The frame is that of Slang's own test runner, which some checks name.

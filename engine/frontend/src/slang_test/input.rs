@@ -122,13 +122,17 @@ impl<'t> Parser<'t> {
                 other => other,
             }),
             "ubuffer" => self.options().map(Value::Buffer),
-            "cbuffer" | "uniform" => self.options().map(|buffer| Value::Bytes(buffer.data)),
+            "cbuffer" | "uniform" | "root_constants" => {
+                self.options().map(|buffer| Value::Bytes(buffer.data))
+            }
             "new" => {
                 while !matches!(self.peek(), "{" | "") {
                     self.next();
                 }
                 if self.eat("{") { self.parts("}", depth) } else { Ok(Value::Parts(Vec::new())) }
             }
+            // The size of an array of buffers follows from the elements that are given.
+            "array" => Ok(Value::Parts(Vec::new())),
             "{" => self.parts("}", depth),
             "[" => self.parts("]", depth),
             word if word.contains("Texture") => unsupported(self, "images"),
@@ -170,6 +174,13 @@ impl<'t> Parser<'t> {
                 ("data", "[") => {
                     while !self.eat("]") {
                         let word = self.next();
+                        if word.starts_with(|c: char| c.is_ascii_alphabetic())
+                            && self.word(word).is_err()
+                        {
+                            let what =
+                                format!("addresses and type tags in data, such as `{word}`,");
+                            return Err(FrontendError::unsupported(&self.place, what));
+                        }
                         words.push(self.word(word)?);
                         self.eat(",");
                     }
