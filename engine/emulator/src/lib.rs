@@ -3,6 +3,22 @@
 //! This crate is internal to wavedbg, and its API may change in any release. It reads no file and no
 //! clock: the same dispatch and options give the same result, whatever the number of CPU threads.
 
+mod alu;
+mod checks;
+mod combine;
+mod ir;
+mod job;
+mod lanes;
+mod layout;
+mod lower;
+mod machine;
+mod mask;
+mod passes;
+mod printf;
+mod program;
+mod sources;
+mod workers;
+
 use trace_format::{BufferId, Dispatch, Execution, Progress, RunOptions, Writer};
 use wavedbg_spirv::Plan;
 
@@ -30,16 +46,27 @@ pub struct Outcome {
 /// Why a dispatch cannot start. What goes wrong later is an `Ending` or a finding.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum EmulatorError {
-    #[error("{0}")]
-    Refused(String),
+    #[error("the shader is too large: with its calls inlined it has over {limit} instructions")]
+    TooLarge { limit: usize },
+    #[error("{what} of one workgroup would take {bytes} bytes, and the limit is {limit}")]
+    TooMuchMemory { what: &'static str, bytes: u64, limit: u64 },
+    #[error("a wave has 4, 8, 16, 32, 64 or 128 lanes, not {0}")]
+    WaveSize(u32),
+    #[error("the contents of buffer `{0}` were dropped when the trace was saved")]
+    InputDropped(String),
+    #[error("buffer `{0}` is larger than 2 GiB")]
+    BufferSize(String),
+    #[error("a dispatch has at most 2^32 workgroups, and this one has {0:?}")]
+    GroupCount([u32; 3]),
 }
 
 /// Runs the dispatch that `plan` was made from.
 pub fn run(
-    _dispatch: &Dispatch,
-    _plan: &Plan,
-    _options: &RunOptions,
-    _control: Control<'_>,
+    dispatch: &Dispatch,
+    plan: &Plan,
+    options: &RunOptions,
+    control: Control<'_>,
 ) -> Result<Outcome, EmulatorError> {
-    Err(EmulatorError::Refused("the emulator has no instructions yet".to_owned()))
+    let isa = lanes::Isa::available().pop().expect("every CPU has the portable level");
+    Ok(workers::run(&job::Job::new(dispatch, plan, options, control, isa)?))
 }

@@ -1,0 +1,318 @@
+//! `data-race` and `narrow-barrier`: two threads touch one granule, one writes, and nothing orders them.
+//!
+//! Each granule keeps a record of its last write and of reads by two threads.
+
+use std::sync::Mutex;
+
+use rustc_hash::FxHashMap;
+use trace_format::Code;
+
+use super::ordering::Ordering;
+use super::overlaps::{ATOMIC, Overlaps, PAGE, READ, Touched, WRITTEN};
+use crate::job::Job;
+use crate::lanes::{CHUNK, View};
+use crate::layout::{Storage, StorageKind};
+use crate::mask::{Mask, Ones};
+use crate::sources::{AccessId, AccessKind, Sources};
+
+/// One access: its time, its site and its thread's slot, from the top bits down. 0 is none.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Record(u64);
+
+impl Record {
+    const SLOT_BITS: u32 = 10;
+    const TIME_SHIFT: u32 = Self::SLOT_BITS + u16::BITS;
+
+    fn new(time: u64, site: AccessId) -> Self {
+        Self(time << Self::TIME_SHIFT | u64::from(site.0) << Self::SLOT_BITS)
+    }
+
+    pub fn time(self) -> u64 {
+        self.0 >> Self::TIME_SHIFT
+    }
+
+    pub fn site(self) -> AccessId {
+        AccessId((self.0 >> Self::SLOT_BITS) as u16)
+    }
+
+    pub fn slot(self) -> usize {
+        self.0 as usize % (1 << Self::SLOT_BITS)
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Cell {
+    write: Record,
+    read: Record,
+    /// A read by another thread than that of `read`.
+    other_read: Record,
+    /// What `write` stored.
+    value: u32,
+}
+
+struct Page {
+    cells: [Cell; PAGE],
+    touched: Touched,
+    /// Which page of its storage it is.
+    number: usize,
+}
+
+/// The records of one storage.
+struct Ledger {
+    storage: Storage,
+    /// Whether records outlive their workgroup.
+    remembered: bool,
+    /// For each page of the storage, one more than its index in `pages`; 0 if it has none.
+    table: Vec<u32>,
+    /// Those from `used` on are spare. Their old records do no harm: they are older than any barrier.
+    pages: Vec<Page>,
+    used: usize,
+}
+
+/// The lanes of one access whose earlier partners are at one site.
+pub struct Conflict {
+    pub code: Code,
+    pub earlier: Record,
+    pub offset: usize,
+    pub threads: Mask,
+}
+
+/// One instruction's accesses to one storage.
+#[derive(Clone, Copy)]
+pub struct Accesses<'a> {
+    pub site: AccessId,
+    pub kind: AccessKind,
+    pub threads: &'a Mask,
+    pub offsets: View<'a>,
+    pub displacement: usize,
+    pub bytes: usize,
+    pub values: View<'a>,
+}
+
+pub struct Races {
+    pub order: Ordering,
+    ledgers: Vec<Ledger>,
+    /// By storage and granule: the threads that stored the same value there, and since when.
+    agreeing: FxHashMap<(usize, usize), (u64, Mask)>,
+    pub conflicts: Vec<Conflict>,
+}
+
+/// The records that an access must be compared with.
+#[derive(Clone, Copy)]
+struct Horizon {
+    /// From here on, no barrier lies between.
+    recent: Record,
+    /// Below here, they are another workgroup's.
+    foreign: Record,
+}
+
+impl Horizon {
+    #[inline(always)]
+    fn includes(self, record: Record, slot: usize) -> bool {
+        (record >= self.recent) & (record.slot() != slot) | self.is_foreign(record)
+    }
+
+    #[inline(always)]
+    fn is_foreign(self, record: Record) -> bool {
+        record.0.wrapping_sub(1) < self.foreign.0.saturating_sub(1)
+    }
+}
+
+impl Races {
+    pub fn new(job: &Job<'_>, remembered: &[bool]) -> Self {
+        let ledger = |(&storage, &remembered): (&Storage, &bool)| {
+            let table =
+                vec![0; if storage.written { storage.granules().div_ceil(PAGE) } else { 0 }];
+            Ledger { storage, remembered, table, pages: Vec::new(), used: 0 }
+        };
+        Self {
+            order: Ordering::new(
+                job.wave_size,
+                job.slots / job.wave_size,
+                remembered.contains(&true),
+            ),
+            ledgers: job.layout.storages.iter().zip(remembered).map(ledger).collect(),
+            agreeing: FxHashMap::default(),
+            conflicts: Vec::new(),
+        }
+    }
+
+    /// Drops the workgroup's records. Returns a buffer whose records should have been kept.
+    pub fn end_group(&mut self, overlaps: &Mutex<Overlaps>) -> Option<usize> {
+        let mut overlaps = overlaps.lock().expect("no other thread has panicked");
+        let mut contested = None;
+        self.agreeing.clear();
+        for (index, ledger) in self.ledgers.iter_mut().enumerate() {
+            if ledger.storage.kind == StorageKind::Buffer && !ledger.remembered {
+                for page in &mut ledger.pages[..std::mem::take(&mut ledger.used)] {
+                    ledger.table[page.number] = 0;
+                    if overlaps.add(index, page.number, std::mem::take(&mut page.touched)) {
+                        contested = Some(index);
+                    }
+                }
+            }
+        }
+        contested
+    }
+
+    /// Records the accesses, and leaves what they race with in [`Self::conflicts`].
+    #[inline(always)]
+    pub fn access(&mut self, sources: &Sources, storage: usize, accesses: Accesses<'_>) {
+        let Ledger { storage: Storage { kind, shift, .. }, remembered, .. } = self.ledgers[storage];
+        let order = &self.order;
+        let since = if kind == StorageKind::Buffer { order.buffer_barrier } else { order.barrier };
+        let foreign = if remembered { order.group_start } else { 0 };
+        let [recent, foreign] = [since, foreign].map(|time| Record::new(time, AccessId(0)));
+        let horizon = Horizon { recent, foreign };
+        for piece in 0..(accesses.bytes >> shift).max(1) {
+            let piece =
+                Accesses { displacement: accesses.displacement + (piece << shift), ..accesses };
+            match accesses.kind {
+                AccessKind::Write => self.each_lane::<WRITTEN>(sources, storage, piece, horizon),
+                AccessKind::AtomicWrite => {
+                    self.each_lane::<ATOMIC>(sources, storage, piece, horizon)
+                }
+                AccessKind::Read | AccessKind::Poll | AccessKind::AtomicRead => {
+                    self.each_lane::<READ>(sources, storage, piece, horizon);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn each_lane<const KIND: usize>(
+        &mut self,
+        sources: &Sources,
+        storage: usize,
+        accesses: Accesses<'_>,
+        horizon: Horizon,
+    ) {
+        let stamp = Record::new(self.order.now, accesses.site);
+        let Storage { size, shift, .. } = self.ledgers[storage].storage;
+        for (chunk, bits) in accesses.threads.chunks() {
+            let (offsets, values) = (accesses.offsets.chunk(chunk), accesses.values.chunk(chunk));
+            for at in Ones(bits.into()) {
+                let (slot, offset) =
+                    (chunk * CHUNK + at, offsets[at % CHUNK] as usize + accesses.displacement);
+                if offset >= size {
+                    continue;
+                }
+                let granule = offset >> shift;
+                let page = self.ledgers[storage].page(granule / PAGE);
+                page.touched[KIND] |= 1 << (granule % PAGE);
+                let cell = &mut page.cells[granule % PAGE];
+                let (before, own) = (*cell, Record(stamp.0 | slot as u64));
+                let mut suspect = horizon.includes(before.write, slot);
+                if KIND == READ {
+                    let displaces = horizon.includes(before.read, slot)
+                        & !horizon.is_foreign(before.other_read);
+                    (cell.read, cell.other_read) =
+                        (own, if displaces { before.read } else { before.other_read });
+                } else {
+                    (cell.write, cell.value) = (own, values[at % CHUNK]);
+                    suspect |= horizon.includes(before.read, slot)
+                        | horizon.includes(before.other_read, slot);
+                }
+                if suspect {
+                    self.examine(
+                        sources,
+                        (storage, offset),
+                        before,
+                        own,
+                        values[at % CHUNK],
+                        horizon,
+                    );
+                }
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn examine(
+        &mut self,
+        sources: &Sources,
+        place: (usize, usize),
+        cell: Cell,
+        own: Record,
+        value: u32,
+        horizon: Horizon,
+    ) {
+        use AccessKind::{AtomicRead, AtomicWrite, Poll, Read, Write};
+        let kind = |record: Record| sources.access(record.site()).kind;
+        let mut partners = [cell.write, cell.read, cell.other_read];
+        match (kind(own), kind(cell.write)) {
+            (Write, Write) if value == cell.value && horizon.includes(cell.write, own.slot()) => {
+                return self.agree(place, cell.write, own);
+            }
+            (Write | AtomicWrite, _) => {}
+            (Read | Poll | AtomicRead, _) => {
+                // A thread that stored the value that all stored may read it back.
+                let agreed =
+                    self.agreeing.get(&place).filter(|(since, _)| *since >= self.order.barrier);
+                if agreed.is_some_and(|(_, threads)| threads.contains(own.slot())) {
+                    return;
+                }
+                partners[1..].fill(Record::default());
+            }
+        }
+        for earlier in partners.into_iter().filter(|&earlier| horizon.includes(earlier, own.slot()))
+        {
+            let code = match (kind(earlier), kind(own)) {
+                (AtomicWrite, Poll) => return self.order.polled(own.slot()),
+                (AtomicWrite | AtomicRead | Poll, AtomicWrite) | (AtomicWrite, AtomicRead) => {
+                    continue;
+                }
+                _ if self.order.orders(earlier.time(), earlier.slot(), own.slot()) => continue,
+                _ if (self.order.group_start..self.order.barrier).contains(&earlier.time()) => {
+                    Code::NarrowBarrier
+                }
+                _ => Code::DataRace,
+            };
+            let same = |conflict: &&mut Conflict| {
+                (conflict.code, conflict.earlier.site()) == (code, earlier.site())
+            };
+            match self.conflicts.iter_mut().find(same) {
+                Some(conflict) => conflict.threads.insert(own.slot()),
+                None => self.conflicts.push(Conflict {
+                    code,
+                    earlier,
+                    offset: place.1,
+                    threads: Mask::of([own.slot()]),
+                }),
+            }
+        }
+    }
+
+    /// Two threads that store the same value do not race.
+    fn agree(&mut self, place: (usize, usize), earlier: Record, own: Record) {
+        let barrier = self.order.barrier;
+        let (since, threads) = self.agreeing.entry(place).or_insert((barrier, Mask::EMPTY));
+        if std::mem::replace(since, barrier) != barrier {
+            *threads = Mask::EMPTY;
+        }
+        threads.insert(own.slot());
+        if earlier.time() >= self.order.group_start {
+            threads.insert(earlier.slot());
+        }
+    }
+}
+
+impl Ledger {
+    #[inline(always)]
+    fn page(&mut self, number: usize) -> &mut Page {
+        if self.table[number] == 0 {
+            self.open(number);
+        }
+        &mut self.pages[self.table[number] as usize - 1]
+    }
+
+    #[inline(never)]
+    fn open(&mut self, number: usize) {
+        if self.used == self.pages.len() {
+            self.pages.push(Page { cells: [Cell::default(); PAGE], touched: [0; 3], number });
+        }
+        self.pages[self.used].number = number;
+        self.used += 1;
+        self.table[number] = self.used as u32;
+    }
+}

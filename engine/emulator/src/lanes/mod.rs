@@ -1,0 +1,29 @@
+//! Lanes in vectors: the register file, its kernels, and loads and stores for sixteen lanes at once.
+//!
+//! This is the emulator's one module with `unsafe`, which picks vector instructions at run time and
+//! lets CPU threads share buffers. Its interface is safe, and every path gives the same bits.
+
+#![allow(unsafe_code)]
+
+mod bytes;
+mod isa;
+mod registers;
+
+pub use bytes::{Bytes, zeroed};
+pub use isa::Isa;
+pub use registers::{AluStep, Registers, View};
+
+/// The lanes that are computed together.
+pub const CHUNK: usize = 16;
+
+pub type Chunk = [u32; CHUNK];
+
+/// Computes each lane of a chunk, in a form that the compiler turns into vector instructions.
+#[inline(always)]
+pub fn by_lane(mut lane: impl FnMut(usize) -> u32) -> Chunk {
+    let mut chunk = [0; CHUNK];
+    for (at, out) in chunk.iter_mut().enumerate() {
+        *out = lane(at);
+    }
+    chunk
+}

@@ -1,0 +1,145 @@
+//! Floats of every width. What has no vector form is computed as a double, and rounded once.
+
+use trace_format::Scalar;
+
+use super::Lowering;
+use super::value::{Bits, narrow};
+use crate::alu::Alu;
+use crate::combine::float_bits;
+use crate::ir::{Val, WideFn};
+
+macro_rules! functions {
+    ($($name:ident($($arg:ident),+) $([$alu:ident])? => $body:expr,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Float { $($name,)* }
+
+        impl Float {
+            /// The vector form for 32 bits, and the number of operands.
+            fn shape(self) -> (Option<Alu>, usize) {
+                match self {$(Self::$name => {
+                    (None$(.or(Some(Alu::$alu)))?, [$(stringify!($arg)),+].len())
+                })*}
+            }
+
+            fn by_lane<const WIDTH: u8>(self) -> WideFn {
+                match self {$(Self::$name => |a, b, c| {
+                    let [$($arg),+, ..] = [a, b, c].map(|bits| decode(WIDTH, bits));
+                    float_bits(WIDTH, $body)
+                },)*}
+            }
+        }
+    };
+}
+
+functions! {
+    Add(a, b) [FAdd] => a + b,
+    Sub(a, b) [FSub] => a - b,
+    Mul(a, b) [FMul] => a * b,
+    Div(a, b) [FDiv] => a / b,
+    Rem(a, b) [FRem] => a % b,
+    Mod(a, b) => if a % b != 0.0 && (a < 0.0) != (b < 0.0) { a % b + b } else { a % b },
+    Fma(a, b, c) [Fma] => a.mul_add(b, c),
+    Min(a, b) [FMin] => if b < a || a.is_nan() { b } else { a },
+    Max(a, b) [FMax] => if a < b || a.is_nan() { b } else { a },
+    Floor(a) [Floor] => a.floor(),
+    Ceil(a) [Ceil] => a.ceil(),
+    Trunc(a) [Trunc] => a.trunc(),
+    RoundEven(a) [RoundEven] => a.round_ties_even(),
+    Sqrt(a) [Sqrt] => a.sqrt(),
+    InverseSqrt(a) => a.sqrt().recip(),
+    Sin(a) => libm::sin(a),
+    Cos(a) => libm::cos(a),
+    Tan(a) => libm::tan(a),
+    Asin(a) => libm::asin(a),
+    Acos(a) => libm::acos(a),
+    Atan(a) => libm::atan(a),
+    Sinh(a) => libm::sinh(a),
+    Cosh(a) => libm::cosh(a),
+    Tanh(a) => libm::tanh(a),
+    Asinh(a) => libm::asinh(a),
+    Acosh(a) => libm::acosh(a),
+    Atanh(a) => libm::atanh(a),
+    Atan2(y, x) => libm::atan2(y, x),
+    // GPUs compute exp2(b * log2(a)), so a negative base gives NaN.
+    Pow(a, b) => if a < 0.0 { f64::NAN } else { libm::pow(a, b) },
+    Exp(a) => libm::exp(a),
+    Log(a) => libm::log(a),
+    Exp2(a) => libm::exp2(a),
+    Log2(a) => libm::log2(a),
+    Significand(a) => libm::frexp(a).0,
+    Fraction(a) => libm::modf(a).0,
+    QuantizeToHalf(a) => match decode(16, float_bits(16, a)) {
+        half if half.abs() < half::f16::MIN_POSITIVE.to_f64_const() => 0f64.copysign(a),
+        half => half,
+    },
+}
+
+pub fn decode(width: u8, bits: u64) -> f64 {
+    Scalar::Float(width).number(bits).to_f64()
+}
+
+impl Lowering<'_> {
+    /// Operands past those that the function has are ignored.
+    pub(super) fn float(&mut self, function: Float, width: u32, operands: &[Bits]) -> Bits {
+        let (vector_form, arity) = function.shape();
+        let operands = &operands[..arity];
+        let by_lane = match (width, vector_form) {
+            (64, _) => function.by_lane::<64>(),
+            // A float has enough digits that all but the fused operation round right through it.
+            (_, Some(op)) if width == 32 || function != Float::Fma => {
+                let mut args = [Val::ZERO; 3];
+                for (arg, operand) in args.iter_mut().zip(operands) {
+                    *arg = self.widen(width, operand[0]);
+                }
+                let result = self.b.alu(op, args);
+                return narrow(if width == 16 {
+                    self.b.alu(Alu::FloatToHalf, [result])
+                } else {
+                    result
+                });
+            }
+            (16, _) => function.by_lane::<16>(),
+            _ => function.by_lane::<32>(),
+        };
+        let bits = self.b.wide(by_lane, operands);
+        if width == 64 { bits } else { narrow(bits[0]) }
+    }
+
+    /// `test` is one of the three ordered comparisons of 32-bit floats.
+    pub(super) fn compare(&mut self, test: Alu, width: u32, a: Bits, b: Bits) -> Val {
+        if width < 64 {
+            let args = [a[0], b[0]].map(|val| self.widen(width, val));
+            return self.b.alu(test, args);
+        }
+        let function: WideFn = match test {
+            Alu::FEq => |a, b, _| (f64::from_bits(a) == f64::from_bits(b)).into(),
+            Alu::FLt => |a, b, _| (f64::from_bits(a) < f64::from_bits(b)).into(),
+            _ => |a, b, _| (f64::from_bits(a) <= f64::from_bits(b)).into(),
+        };
+        self.b.wide(function, &[a, b])[0]
+    }
+
+    pub(super) fn float_constant(&mut self, width: u32, value: f64) -> Bits {
+        self.constant_bits(float_bits(width as u8, value))
+    }
+
+    pub(super) fn negate_float(&mut self, width: u32, a: Bits) -> Bits {
+        let sign = self.constant_bits(1 << (width - 1));
+        [0, 1].map(|half| self.b.alu(Alu::Xor, [a[half], sign[half]]))
+    }
+
+    pub(super) fn float_abs(&mut self, width: u32, a: Bits) -> Bits {
+        let rest = self.constant_bits((1 << (width - 1)) - 1);
+        [0, 1].map(|half| self.b.alu(Alu::And, [a[half], rest[half]]))
+    }
+
+    pub(super) fn clamp_float(&mut self, width: u32, a: Bits, low: Bits, high: Bits) -> Bits {
+        let raised = self.float(Float::Max, width, &[a, low]);
+        self.float(Float::Min, width, &[raised, high])
+    }
+
+    /// A half or a float as a float.
+    pub(super) fn widen(&mut self, width: u32, val: Val) -> Val {
+        if width == 16 { self.b.alu(Alu::HalfToFloat, [val]) } else { val }
+    }
+}

@@ -1,0 +1,200 @@
+//! Lowers SPIR-V to the register program, by running it once over values that are not known yet.
+//!
+//! What cannot be lowered becomes a trap, so it stops a run only if a lane gets there.
+
+mod arithmetic;
+mod builder;
+mod composite;
+mod control;
+mod convert;
+mod floats;
+mod geometry;
+mod globals;
+mod glsl;
+mod instruction;
+mod integers;
+mod joins;
+mod locals;
+mod memory;
+mod packing;
+mod probes;
+mod rejoin;
+mod texels;
+mod value;
+mod waves;
+
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use trace_format::{Dispatch, Location, MemoryId, RunOptions, Scalar, Type, TypeId};
+use wavedbg_spirv::{Id, Module, Plan};
+
+use crate::EmulatorError;
+use crate::ir::Graph;
+use crate::sources::Sources;
+use builder::Builder;
+use value::{Cell, Pointer, Value};
+
+/// The most instructions of a program, with every call inlined.
+const MAX_PROGRAM_SIZE: usize = 4_000_000;
+/// The most scalars of one value or one local variable.
+const MAX_SCALARS: u64 = 1 << 17;
+
+/// What a program is made for.
+#[derive(Clone, Copy)]
+pub struct Target<'a> {
+    pub dispatch: &'a Dispatch,
+    pub plan: &'a Plan,
+    pub options: &'a RunOptions,
+    pub records: bool,
+}
+
+/// Why an instruction cannot be lowered.
+#[derive(Clone, Debug)]
+enum Refusal {
+    /// The emulator lacks it.
+    Lacking,
+    /// It lacks this, which the instruction needs.
+    Needs(String),
+    Invalid(&'static str),
+}
+
+type Lowered<T> = Result<T, Refusal>;
+
+const MISMATCH: Refusal = Refusal::Invalid("its operands do not have the types that it needs");
+
+struct Lowering<'a> {
+    target: Target<'a>,
+    plan: &'a Plan,
+    module: &'a Module,
+    sources: &'a mut Sources,
+    b: Builder,
+    /// The values of the function that is being inlined.
+    ids: FxHashMap<Id, Value>,
+    /// Constants and the pointers to global variables.
+    globals: FxHashMap<Id, Value>,
+    /// The variables of the thread: the globals, then those of each function on the way here.
+    locals: Vec<locals::Local>,
+    /// What each of them holds at this point.
+    state: Vec<Value>,
+    /// The variables that need rows, as far as that is known.
+    indexed: &'a mut FxHashSet<Id>,
+    /// The variables that something reads.
+    read: &'a FxHashSet<Id>,
+    /// The memories that are declared coherent or volatile.
+    coherent: FxHashSet<MemoryId>,
+    /// The functions on the way here.
+    calls: Vec<Id>,
+    /// The instructions that were looked at, which bounds the work even if all of them fold.
+    visited: usize,
+    /// The line being lowered, or that of the call if the function has none.
+    location: Option<Location>,
+    /// The last access to shared memory, for its probe.
+    last_access: Option<memory::Accessed>,
+}
+
+pub fn lower(target: Target<'_>, sources: &mut Sources) -> Result<Graph, EmulatorError> {
+    let read = locals::read_variables(&target.plan.module);
+    let mut indexed = FxHashSet::default();
+    loop {
+        let known = indexed.len();
+        let mut lowering = Lowering {
+            target,
+            plan: target.plan,
+            module: &target.plan.module,
+            sources,
+            b: Builder::new(),
+            ids: FxHashMap::default(),
+            globals: FxHashMap::default(),
+            locals: Vec::new(),
+            state: Vec::new(),
+            indexed: &mut indexed,
+            read: &read,
+            coherent: FxHashSet::default(),
+            calls: Vec::new(),
+            visited: 0,
+            location: None,
+            last_access: None,
+        };
+        lowering.entry_point();
+        if lowering.is_too_large() {
+            return Err(EmulatorError::TooLarge { limit: MAX_PROGRAM_SIZE });
+        }
+        let graph = lowering.b.graph;
+        // A variable that turned out to be indexed at run time was lowered wrongly.
+        if indexed.len() == known {
+            return Ok(graph);
+        }
+    }
+}
+
+impl Lowering<'_> {
+    fn is_too_large(&self) -> bool {
+        self.b.size.max(self.visited / 4) > MAX_PROGRAM_SIZE
+    }
+
+    fn value(&mut self, id: Id) -> Lowered<Value> {
+        let value = match self.ids.get(&id) {
+            Some(value) => value.clone(),
+            None => self.global(id)?,
+        };
+        self.visited += value.part_count() / 8;
+        Ok(value)
+    }
+
+    fn cells(&mut self, id: Id) -> Lowered<Rc<Vec<Cell>>> {
+        match self.value(id)? {
+            Value::Data(cells) => Ok(cells),
+            Value::Pointer(_) | Value::Unset | Value::Ambiguous => {
+                Err(Refusal::Needs("pointers or handles used as data".to_owned()))
+            }
+        }
+    }
+
+    /// An operand with exactly `N` scalars.
+    fn exactly<const N: usize>(&mut self, id: Id) -> Lowered<[Cell; N]> {
+        self.cells(id)?.as_slice().try_into().map_err(|_| MISMATCH)
+    }
+
+    fn cell(&mut self, id: Id) -> Lowered<Cell> {
+        Ok(self.exactly::<1>(id)?[0])
+    }
+
+    fn pointer(&mut self, id: Id) -> Lowered<Pointer> {
+        match self.value(id)? {
+            Value::Pointer(pointer) => Ok(pointer),
+            Value::Ambiguous => {
+                Err(Refusal::Needs("a pointer that may point into several variables".to_owned()))
+            }
+            Value::Data(_) | Value::Unset => {
+                Err(Refusal::Needs("a pointer or a handle that comes from memory".to_owned()))
+            }
+        }
+    }
+
+    fn layout_of(&self, value: Id) -> TypeId {
+        self.plan.layouts.of(self.module.type_of(value))
+    }
+
+    /// The number of flattened scalars of a type.
+    fn count(&self, ty: TypeId) -> Lowered<usize> {
+        match self.plan.maps.types.scalar_count(ty) {
+            count if count <= MAX_SCALARS => Ok(count as usize),
+            _ => Err(Refusal::Needs(format!("a value of more than {MAX_SCALARS} scalars"))),
+        }
+    }
+
+    /// The scalar of a scalar, vector or matrix type.
+    fn scalar(&self, ty: TypeId) -> Lowered<Scalar> {
+        match &self.plan.maps.types[ty] {
+            Type::Scalar(scalar) => Ok(*scalar),
+            Type::Sequence { element, .. } => self.scalar(*element),
+            Type::Struct { .. } => Err(MISMATCH),
+            Type::Opaque => Err(Refusal::Needs("a type that is no plain number".to_owned())),
+        }
+    }
+
+    fn scalar_of(&self, value: Id) -> Lowered<Scalar> {
+        self.scalar(self.layout_of(value))
+    }
+}

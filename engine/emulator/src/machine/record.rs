@@ -1,0 +1,135 @@
+//! Turns probes into events, and `printf` into lines.
+
+use trace_format::{ColumnSource, Ending, GroupLog, Lane, LaneMask, Print, SiteId, Wave, WaveLog};
+
+use super::{Context, Machine, Stop};
+use crate::ir::{Inst, PrintCall, Val};
+use crate::job::Job;
+use crate::printf;
+use crate::sources::UNWRITTEN;
+
+/// The most that one run records. Past either, a workgroup's log is marked as cut.
+const MAX_EVENTS: usize = 4 << 20;
+const MAX_BYTES: usize = 256 << 20;
+/// The most lines that `printf` writes on one CPU thread before the run is stopped.
+const MAX_PRINTS: usize = 8 << 20;
+
+#[derive(Default)]
+pub struct Recorder {
+    groups: Vec<GroupLog>,
+    /// Whether the last of the groups is running, and has room.
+    open: bool,
+    time: u32,
+    events: usize,
+    bytes: usize,
+}
+
+impl Recorder {
+    /// False if there is no room for the workgroup's events.
+    pub fn begin(&mut self, job: &Job<'_>, group: [u32; 3]) -> bool {
+        let was_cut = self.groups.last().is_some_and(|log| log.cut);
+        if !was_cut {
+            let wave = |threads: &[u32]| Wave {
+                threads: (0..job.wave_size).map(|lane| threads.get(lane).copied()).collect(),
+                log: WaveLog::default(),
+            };
+            let waves = job.threads.chunks(job.wave_size).map(wave).collect();
+            self.groups.push(GroupLog { group, waves, cut: false });
+        }
+        (self.open, self.time) = (!was_cut, 0);
+        self.open
+    }
+
+    pub fn end(&mut self) {
+        self.open = false;
+    }
+
+    pub fn finish(&mut self) -> Vec<GroupLog> {
+        std::mem::take(&mut self.groups)
+    }
+
+    pub fn next_step(&self, wave: usize) -> Option<u32> {
+        Some(self.groups.last().filter(|_| self.open)?.waves[wave].log.len() as u32)
+    }
+
+    pub fn record(&mut self, job: &Job<'_>, context: &Context, site: SiteId, columns: &[Val]) {
+        let Some(group) = self.groups.last_mut().filter(|_| self.open) else { return };
+        if self.events >= MAX_EVENTS || self.bytes >= MAX_BYTES {
+            (group.cut, self.open) = (true, false);
+            return;
+        }
+        self.time += 1;
+        for (start, lanes) in context.mask.waves(job.wave_size) {
+            let log = &mut group.waves[start / job.wave_size].log;
+            let before = log.bytes();
+            log.push(site, lanes, self.time);
+            for column in columns.as_chunks().0 {
+                push_column(log, context, column, start..start + job.wave_size, lanes);
+            }
+            self.events += 1;
+            self.bytes += log.bytes() - before;
+        }
+    }
+}
+
+fn push_column(
+    log: &mut WaveLog,
+    context: &Context,
+    column: &[Val; 3],
+    slots: std::ops::Range<usize>,
+    lanes: LaneMask,
+) {
+    let [low, high, shadow] = column.map(|register| context.registers.view(register));
+    let undefined = match shadow.uniform() {
+        Some(..UNWRITTEN) => LaneMask::EMPTY,
+        _ => lanes
+            .lanes()
+            .filter(|lane| shadow.at(slots.start + lane.index()) >= UNWRITTEN)
+            .collect(),
+    };
+    match (low.varying(), high.uniform()) {
+        (None, Some(high)) => {
+            log.push_column(
+                ColumnSource::Uniform(u64::from(high) << 32 | u64::from(low.at(0))),
+                undefined,
+            );
+        }
+        (Some(low), Some(0)) => log.push_column(ColumnSource::Narrow(&low[slots]), undefined),
+        _ => {
+            let [low, high] =
+                [low, high].map(|half| slots.clone().map(|slot| half.at(slot)).collect::<Vec<_>>());
+            log.push_column(ColumnSource::Wide(&low, &high), undefined);
+        }
+    }
+}
+
+impl Machine<'_> {
+    pub(super) fn print(
+        &mut self,
+        context: &Context,
+        inst: &Inst,
+        call: &PrintCall,
+    ) -> Result<(), Stop> {
+        if self.prints.len() >= MAX_PRINTS {
+            let reason =
+                format!("the emulator does not support more than {MAX_PRINTS} lines from printf");
+            return Err(Stop::Ended(Ending::Unsupported { reason, location: call.location }));
+        }
+        let size = self.job.wave_size;
+        for slot in context.mask.slots() {
+            let scalars = inst.args.as_chunks().0.iter().map(|cell: &[Val; 3]| {
+                let [low, high, shadow] =
+                    cell.map(|register| context.registers.view(register).at(slot));
+                (shadow < UNWRITTEN).then_some(u64::from(high) << 32 | u64::from(low))
+            });
+            self.prints.push(Print {
+                group: self.group,
+                wave: (slot / size) as u32,
+                lane: Lane((slot % size) as u8),
+                location: call.location,
+                text: printf::format(&call.format, &call.arguments, scalars),
+            });
+        }
+        Ok(())
+    }
+}

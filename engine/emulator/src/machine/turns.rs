@@ -1,0 +1,111 @@
+//! Lets the waves of a workgroup take turns.
+//!
+//! They run as one context for as long as they can. Waves get a context of their own only when
+//! others wait for them, at a barrier or in a loop that polls memory, and a barrier merges them again.
+
+use std::collections::VecDeque;
+
+use trace_format::Order;
+
+use super::flow::Pause;
+use super::{Context, Machine, Stop};
+use crate::ir::Exit;
+use crate::mask::Mask;
+
+impl Machine<'_> {
+    pub(super) fn take_turns(&mut self) -> Result<(), Stop> {
+        let job = self.job;
+        let mut ready = VecDeque::new();
+        let mut waiting = Vec::new();
+        let starts = match job.options.schedule.order {
+            Order::Rising => vec![job.everyone],
+            Order::Falling => {
+                let wave =
+                    |(start, _)| job.everyone.split(&Mask::of(start..start + job.wave_size))[0];
+                job.everyone.waves(job.wave_size).map(wave).collect()
+            }
+        };
+        for threads in starts {
+            let mut context = self.spare_context();
+            context.start(self.program, self.group, threads);
+            ready.push_front(context);
+        }
+        loop {
+            while let Some(mut context) = ready.pop_front() {
+                match self.run(&mut context)? {
+                    Pause::Finished => self.spare.push(context),
+                    Pause::Barrier => {
+                        ready.extend(self.split_off_idle_waves(&mut context));
+                        waiting.push(context);
+                    }
+                    Pause::Polling => {
+                        ready.extend(self.split_off_idle_waves(&mut context));
+                        ready.push_back(context);
+                    }
+                }
+            }
+            if waiting.is_empty() {
+                return Ok(());
+            }
+            ready.extend(self.release(std::mem::take(&mut waiting)));
+        }
+    }
+
+    fn spare_context(&mut self) -> Context {
+        self.spare.pop().unwrap_or_else(|| Context::new(self.job, self.program))
+    }
+
+    /// A context for the waves that have lanes parked, but none running.
+    fn split_off_idle_waves(&mut self, context: &mut Context) -> Option<Context> {
+        context.parked.first()?;
+        let busy = context.mask.whole_waves(self.job.wave_size);
+        let mut idle = Vec::new();
+        context.parked.retain_mut(|(block, lanes)| {
+            let [own, others] = lanes.split(&busy);
+            idle.extend((!others.is_empty()).then_some((*block, others)));
+            *lanes = own;
+            !own.is_empty()
+        });
+        idle.first()?;
+        let mut other = self.spare_context();
+        other.start(self.program, self.group, Mask::EMPTY);
+        other.parked = idle;
+        other.resume();
+        let (lanes, from) = (other.alive(), self.program.row(0));
+        other.registers.adopt(self.job.isa, &context.registers, from, &lanes, false);
+        Some(other)
+    }
+
+    /// No wave can run, so those at barriers go on, whether or not all have met at one.
+    fn release(&mut self, mut waiting: Vec<Context>) -> Vec<Context> {
+        let job = self.job;
+        waiting.sort_by_key(|context| context.mask.slots().next());
+        let met = self.check_barrier(&waiting);
+        let blocks = &self.program.blocks;
+        let covers = |context: &Context| {
+            matches!(blocks[context.block].exit, Exit::Barrier { covers_buffers: true, .. })
+        };
+        self.pass_barrier(!met || waiting.iter().any(covers));
+        match job.options.schedule.order {
+            Order::Rising if met => {
+                for other in waiting.split_off(1) {
+                    waiting[0].registers.adopt(
+                        job.isa,
+                        &other.registers,
+                        self.program.row(0),
+                        &other.mask,
+                        true,
+                    );
+                    self.spare.push(other);
+                }
+                waiting[0].mask = job.everyone;
+            }
+            Order::Rising => {}
+            Order::Falling => waiting.reverse(),
+        }
+        for context in &mut waiting {
+            context.take(job.isa, &blocks[context.block].edges[0], self.tracking);
+        }
+        waiting
+    }
+}
