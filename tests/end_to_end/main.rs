@@ -1,18 +1,26 @@
 //! The `wavedbg` binary, as a user runs it. It is one program, since each takes long to link.
 
 mod compilers;
+mod debugger;
+mod diff;
 mod inputs;
 mod kernels;
 mod reports;
+mod sharing;
 mod support;
+mod terminal;
 mod test_files;
 
 fn main() {
     let areas = [
         compilers::tests(),
+        debugger::tests(),
+        diff::tests(),
         inputs::tests(),
         kernels::tests(),
         reports::tests(),
+        sharing::tests(),
+        terminal::tests(),
         test_files::tests(),
     ];
     let arguments = libtest_mimic::Arguments::from_args();

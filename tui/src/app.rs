@@ -23,6 +23,8 @@ pub struct App {
     /// Every pane, the one used last first.
     pub(crate) recent: Vec<Pane>,
     pub(crate) zoomed: bool,
+    /// Whether the memory pane is in front only because an output is wrong.
+    is_greeting: bool,
     /// For each pane, the row that the user selected; without one it follows the cursor.
     pub(crate) selected: [Option<usize>; Pane::Help as usize + 1],
     pub(crate) radix: Radix,
@@ -70,6 +72,7 @@ impl App {
             focus: Pane::Source,
             recent: TABS.to_vec(),
             zoomed: false,
+            is_greeting: false,
             selected: Default::default(),
             radix: Radix::default(),
             unfolded: BTreeSet::new(),
@@ -105,6 +108,7 @@ impl App {
             self.show(Pane::Findings);
         } else if failed || self.debugger.here().is_none() {
             self.show(Pane::Memory);
+            self.is_greeting = true;
         }
     }
 
@@ -196,6 +200,9 @@ impl App {
                     self.message = Some(Ok(reason.clone()));
                 }
                 self.step_aside();
+                if command.seeks_wave_op() && self.focus == Pane::Lanes {
+                    self.focus = Pane::Source;
+                }
                 self.moved();
             }
             _ => {
@@ -213,7 +220,8 @@ impl App {
 
     /// A pane that put itself in front makes way once the user moves on.
     fn step_aside(&mut self) {
-        if let Pane::Findings | Pane::Output | Pane::Origin = self.focus {
+        let is_greeting = std::mem::take(&mut self.is_greeting) && self.focus == Pane::Memory;
+        if is_greeting || matches!(self.focus, Pane::Findings | Pane::Output | Pane::Origin) {
             self.raise(Pane::Timeline);
             self.raise(Pane::Lanes);
             self.focus = Pane::Source;

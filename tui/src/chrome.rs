@@ -33,7 +33,10 @@ pub fn header(app: &App, width: usize) -> Line {
     let part = |text: String, style| Line::new(format!(" {text}"), style).and(" ·", FAINT);
     let mut left = vec![
         (5, part(name.to_owned(), STRONG)),
-        (3, part(recording.backend_name().to_owned(), PLAIN)),
+        (
+            if recording.is_from_device() { 3 } else { 7 },
+            part(recording.backend_name().to_owned(), PLAIN),
+        ),
     ];
     let mut right = Line::default();
     if let Some(step) = app.debugger.here() {
@@ -113,6 +116,11 @@ fn status(app: &App, step: Step, width: usize) -> Vec<Line> {
         (SiteKind::WaveOp { name, .. }, _) => line.and("after ", PLAIN).and(name, WAVE_OP),
         _ => line.and(step.describe(lane), PLAIN),
     };
+    if let Some(name) =
+        step.library_function().filter(|name| step.wave_op().is_none_or(|op| op.name != *name))
+    {
+        line.push(format!(" in {name}"), FAINT);
+    }
     if !step.mask().contains(lane) {
         line = line
             .and(" · ", FAINT)

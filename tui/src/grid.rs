@@ -74,7 +74,7 @@ impl Grid {
             .min(room.max(2));
         let fits = |count: &usize| count * cell + (count - 1) / 4 <= room;
         let most = (1..=lanes).rev().find(fits).unwrap_or(1);
-        let per_band = if most == lanes || most < 4 { most } else { 1 << most.ilog2() };
+        let per_band = if most == lanes || most < 8 { most } else { most / 4 * 4 };
         Self { label, cell, lanes, per_band, selected }
     }
 
@@ -83,7 +83,13 @@ impl Grid {
         let (count, total) = (count.max(1), self.lanes.div_ceil(self.per_band));
         let first = (self.selected.index() / self.per_band / count * count)
             .min(total.saturating_sub(count));
-        let band = |band: usize| band * self.per_band..((band + 1) * self.per_band).min(self.lanes);
+        // A band that stands alone is filled up from the left, and several share the lanes evenly.
+        let even = self.lanes.div_ceil(total).next_multiple_of(4).min(self.per_band);
+        let size = if count >= total { even } else { self.per_band };
+        let band = |band: usize| {
+            let end = ((band + 1) * size).min(self.lanes);
+            (if count == 1 { end.saturating_sub(size) } else { band * size })..end
+        };
         (first..total.min(first + count)).map(band).collect()
     }
 

@@ -183,7 +183,7 @@ impl App {
         let at = self
             .debugger
             .here()
-            .and_then(|step| step.location())
+            .and_then(|step| step.nearest_line())
             .unwrap_or(Location { file: FileId(0), line: 1 });
         self.selected[Pane::Source as usize]
             .map_or(at, |row| Location { line: row as u32 + 1, ..at })

@@ -74,12 +74,12 @@ pub fn slots(mut area: Rect, screen_height: u16) -> Vec<Slot> {
     let mut left = take_left(&mut right, area.width / 2);
     let mut slots = vec![
         slot(take_top(&mut left, rows(56)), &[Source]),
-        slot(take_top(&mut right, rows(if roomy { 28 } else { 30 })), &[Lanes]),
-        slot(take_top(&mut right, rows(if roomy { 28 } else { 32 })), &[Op]),
+        slot(take_top(&mut right, rows(if roomy { 27 } else { 30 })), &[Lanes]),
+        slot(take_top(&mut right, rows(if roomy { 35 } else { 34 })), &[Op]),
         slot(left, &[Timeline, Origin, Spirv]),
     ];
     if roomy {
-        slots.push(slot(take_top(&mut right, rows(15)), &[Stack, Waves]));
+        slots.push(slot(take_top(&mut right, rows(14)), &[Stack, Waves]));
         slots.push(slot(right, &[Memory, Findings, Output]));
     } else {
         slots.push(slot(right, &[Stack, Waves, Memory, Findings, Output]));

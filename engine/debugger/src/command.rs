@@ -262,6 +262,11 @@ impl Command {
         })
     }
 
+    /// Whether it goes to a wave op.
+    pub fn seeks_wave_op(&self) -> bool {
+        matches!(self, Self::Move { motion: Motion::WaveOp, .. })
+    }
+
     /// The words that may follow the start of a command line; `names` stand in for expressions.
     pub(crate) fn words_after<'a>(
         before: &str,

@@ -3,6 +3,7 @@
 //! This crate is internal to wavedbg, and its API may change in any release. It answers in plain
 //! data, and knows no terminal and no back end: what it needs from one comes through [`Host`].
 
+mod access;
 mod answer;
 mod breakpoints;
 mod cell;
@@ -15,12 +16,14 @@ mod focus;
 mod host;
 mod index;
 mod info;
+mod links;
 mod listing;
 mod memory;
 mod motion;
 mod origin;
 mod program;
 mod recording;
+mod summary;
 mod timeline;
 mod variables;
 mod wave_op;

@@ -10,8 +10,8 @@ use trace_format::{
     SiteKind, Trace, Wave, WaveLog,
 };
 
+use crate::access::Accesses;
 use crate::index::{Region, RegionKind, WaveIndex};
-use crate::memory::Accesses;
 use crate::program::{Program, SiteFacts};
 
 /// A trace, ready to be asked about.
@@ -193,9 +193,11 @@ impl<'a> WaveRef<'a> {
         (0..self.log.len()).map(move |index| Step { wave: self, index })
     }
 
-    /// The first line, or the first event of a wave that runs no lines.
+    /// The first line, or the first event if there are no lines or a wave op comes before them.
     pub fn start(self) -> Option<Step<'a>> {
-        self.steps().find(|step| step.is_line_stop()).or(self.step(0))
+        let first_op = self.index().wave_ops.first().map_or(usize::MAX, |step| *step as usize);
+        let line = self.steps().take(first_op).find(|step| step.is_line_stop());
+        line.or_else(|| self.steps().find(|step| step.is_shown())).or(self.step(0))
     }
 
     pub fn end(self) -> Option<Step<'a>> {
@@ -314,6 +316,12 @@ impl<'a> Step<'a> {
             let before = anchor.earlier().take(64).filter(|step| step.region().frame == frame);
             before.filter_map(|step| step.site().location).next().or(Some(declared))
         })
+    }
+
+    /// Its line; in code without lines, the one that ran last, or else the one that runs first.
+    pub fn nearest_line(self) -> Option<Location> {
+        let mut around = self.earlier().take(10_000).chain(self.later().take(10_000));
+        self.location().or_else(|| around.find(|step| step.facts().statement)?.location())
     }
 
     /// `line 7`, or `step 12` where there are no lines.

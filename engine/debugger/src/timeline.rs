@@ -234,11 +234,11 @@ impl<'a> Builder<'a, '_> {
             let (at_top, later) =
                 (step.mask() & !body, following.map_or(LaneMask::EMPTY, |f| body & !f.mask()));
             if body.is_empty() {
-                text = format!("the loop ends for {}", at_top.describe());
+                text = format!("the loop ends for {}", briefly(at_top));
             } else if !at_top.is_empty() {
-                text += &format!(", without {}", at_top.describe());
+                text += &format!(", without {}", briefly(at_top));
             } else if !later.is_empty() {
-                text += &format!(", the last for {}", later.describe());
+                text += &format!(", the last for {}", briefly(later));
             }
             let end = following.map_or(region.end as usize, |next| next.index);
             self.foldable(step, body, text, step.index + 1..end, depth + 1);
@@ -264,4 +264,11 @@ fn body_lanes(turn: Step, id: ConstructId) -> LaneMask {
         }
     }
     turn.mask()
+}
+
+/// The lanes by name if that is short, and else their number.
+fn briefly(lanes: LaneMask) -> String {
+    Some(lanes.describe())
+        .filter(|text| text.len() <= 16)
+        .unwrap_or_else(|| plural(lanes.count() as usize, "lane"))
 }

@@ -92,7 +92,11 @@ impl OpView<'_> {
         if self.family() == Family::Grouped {
             traits.push(plural(self.groups().len(), self.group_noun()));
         }
-        traits.push(format!("{} of {} lanes", self.mask().count(), self.step.wave.size()));
+        traits.push(format!(
+            "{} of {}",
+            self.mask().count(),
+            plural(self.step.wave.present().count() as usize, "lane")
+        ));
         traits
     }
 

@@ -138,7 +138,7 @@ impl<'a> Step<'a> {
     }
 
     /// The function of the compiler's library that the user's code called to get here.
-    pub(crate) fn library_function(self) -> Option<&'a str> {
+    pub fn library_function(self) -> Option<&'a str> {
         let call = self.wave.at(self.region().anchor?);
         let SiteKind::Call { callee, .. } = call.site().kind else { return None };
         Some(&self.maps().functions[callee].name)

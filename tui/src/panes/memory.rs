@@ -60,13 +60,17 @@ pub fn memory(app: &App, viewport: Viewport) -> Content {
             row.push(format!("{:>width$}", text(cell).unwrap_or_default()), style);
         }
     }
-    let finish = |(row, cell): (Line, &MemoryCell)| {
-        let writer = cell.writer.and_then(|at| Some((at, recording.step(at)?)));
+    let end = step.and_then(|step| step.wave.end());
+    let in_the_end =
+        recording.memory_cells(end, view, window.first as u64..window.range().end as u64);
+    let finish = |(row, (cell, last)): (Line, (&MemoryCell, &MemoryCell))| {
+        let writer = cell.writer.or(last.writer).and_then(|at| Some((at, recording.step(at)?)));
+        let when = if cell.writer.is_some() { "" } else { "later: " };
         let text = match writer {
             Some((at, step)) => {
-                format!("  {}, wave {}, lane {}", step.line_name(), at.wave, at.lane)
+                format!("  {when}{}, wave {}, lane {}", step.line_name(), at.wave, at.lane)
             }
-            None if view.writable => "  not yet".to_owned(),
+            None if view.writable => "  no recorded thread".to_owned(),
             None => String::new(),
         };
         row.and(text, FAINT).on_enter(Action::Run(format!("origin {}", cell.name)))
@@ -81,7 +85,7 @@ pub fn memory(app: &App, viewport: Viewport) -> Content {
             names(app, &views, viewport.width),
             heading.and(if view.writable { "  written by" } else { "" }, FAINT),
         ],
-        rows: rows.into_iter().zip(&cells).map(finish).collect(),
+        rows: rows.into_iter().zip(cells.iter().zip(&in_the_end)).map(finish).collect(),
         window,
         ..Content::default()
     }

@@ -18,7 +18,10 @@ pub fn wave_op(app: &App, step: Step, viewport: Viewport) -> Content {
     };
     let lane = app.debugger.place().lane;
     let mut footer = wrap(&op.sentence(lane, app.radix), viewport.width, STRONG);
-    footer.truncate(2);
+    if footer.len() > 2 {
+        footer.truncate(2);
+        footer[1].push(" …", STRONG);
+    }
     let fixed = 1 + footer.len();
     let room = viewport.height.saturating_sub(fixed);
     let rows = match op.family() {
@@ -57,7 +60,7 @@ fn columns(app: &App, op: &OpView, width: usize, room: usize) -> Vec<Line> {
     };
     let tint = |lane| group_of(lane).map_or(PLAIN, |group| partition(group).1);
     let terms = op.terms(selected);
-    let legend = legend(op, &groups, selected, width, room.saturating_sub(5).max(1));
+    let legend = legend(op, &groups, selected, width, room.saturating_sub(4).max(1));
     // Vectors get a row for each component where there is room, and else tuples.
     let spread = op.inputs.len() + op.results.len() + 3 + legend.len() <= room;
     let rows_of =
@@ -96,7 +99,8 @@ fn columns(app: &App, op: &OpView, width: usize, room: usize) -> Vec<Line> {
         (op.op, op.mask().first().and_then(|lane| op.mask_in(&op.results, lane)))
     {
         let picture =
-            MaskShape::new(step.wave, selected, width / 2).draw(mask, LaneMask::EMPTY, CHANGED);
+            MaskShape::new(step.wave, selected, width.saturating_sub(mask.to_string().len() + 10))
+                .draw(mask, LaneMask::EMPTY, CHANGED);
         tail.push(grid.label("out", PLAIN).and(format!(" {mask}  "), CHANGED).then(picture));
     }
     let mut lines = Vec::new();
@@ -141,6 +145,6 @@ fn legend(
     let join = |entries: &&[Line]| {
         entries.iter().fold(Line::default(), |line, entry| line.then(entry.clone().pad_to(widest)))
     };
-    let count = room.min(3);
+    let count = (room - 1).clamp(1, 3);
     lines.iter().skip(own / count * count).take(count).map(join).collect()
 }

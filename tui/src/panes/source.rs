@@ -16,7 +16,9 @@ pub fn source(app: &App, step: Option<Step>, viewport: Viewport) -> Content {
     let here = step.and_then(Step::location);
     let len = recording.maps().files.get(file).map_or(0, |_| recording.line_count(file));
     match step {
-        Some(step) if here.is_none() || len == 0 => return instructions(app, step, viewport),
+        Some(step) if step.nearest_line().is_none() || len == 0 => {
+            return instructions(app, step, viewport);
+        }
         None if len == 0 => return viewport.empty("The trace holds no source."),
         _ => {}
     }
@@ -29,7 +31,7 @@ pub fn source(app: &App, step: Option<Step>, viewport: Viewport) -> Content {
         _ => wide,
     });
     let digits = len.to_string().len();
-    let window = viewport.window(len, here.map_or(0, |at| (at.line as usize).saturating_sub(1)), 1);
+    let window = viewport.window(len, (app.selected_line().line as usize).saturating_sub(1), 1);
     let lines: Vec<_> = window.range().map(|row| Location { file, line: row as u32 + 1 }).collect();
     let runs: Vec<_> = lines.iter().map(|at| step.and_then(|step| step.runs_of(*at))).collect();
     let count_width =
@@ -55,9 +57,13 @@ pub fn source(app: &App, step: Option<Step>, viewport: Viewport) -> Content {
     };
     let function = step.and_then(|step| Some(step.frames().first()?.function));
     let title = Line::new(&recording.maps().files[file].name, PLAIN);
+    let aside =
+        if here.is_none() && step.is_some() { " has no lines; 9 shows its code" } else { "" };
     Content {
         title: Some(
-            title.and(function.map(|name| format!(" · {name}")).unwrap_or_default(), FAINT),
+            title
+                .and(function.map(|name| format!(" · {name}")).unwrap_or_default(), FAINT)
+                .and(aside, CHANGED),
         ),
         hint: if viewport.selected.is_some() {
             "Enter runs to this line · b breakpoint"

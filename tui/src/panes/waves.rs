@@ -11,7 +11,7 @@ use crate::text::{Line, wrap};
 use crate::theme::{ACCENT, ACTIVE, CHANGED, FAINT, PLAIN, STRONG};
 
 pub fn stack(app: &App, step: Step, viewport: Viewport) -> Content {
-    let shape = MaskShape::new(step.wave, app.debugger.place().lane, viewport.width / 4);
+    let shape = MaskShape::new(step.wave, app.debugger.place().lane, viewport.width * 3 / 8);
     let mut rows = Vec::new();
     for (depth, frame) in step.frames().into_iter().enumerate() {
         let at = frame.location.map(|at| format!(" {}", step.wave.recording.line_name(at)));

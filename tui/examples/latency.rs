@@ -1,0 +1,59 @@
+//! Times opening a trace, and each kind of move with its redraw on a 200x60 screen.
+//!
+//! ```sh
+//! wavedbg record tests/kernels/million-steps.wgsl -o million.wavetrace
+//! cargo run --release -p wavedbg-tui --example latency -- million.wavetrace
+//! ```
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use trace_format::{Progress, Trace};
+use wavedbg_debugger::{Debugger, NoHost};
+use wavedbg_tui::{App, Look};
+
+const PLACES: usize = 50;
+const MOVES: [&str; 8] = [
+    "step",
+    "reverse-step",
+    "next",
+    "reverse-next",
+    "until wave-op",
+    "until join",
+    "continue",
+    "reverse-continue",
+];
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let path = PathBuf::from(std::env::args_os().nth(1).ok_or("name a .wavetrace file")?);
+    let mut screen = Buffer::empty(Rect::new(0, 0, 200, 60));
+    let started = Instant::now();
+    let debugger = Debugger::new(Trace::open(&path)?, Box::new(NoHost));
+    let steps = debugger.here().ok_or("the trace has no steps")?.wave.step_count();
+    let mut app = App::new(debugger, Look { colour: true, ascii: false });
+    app.render(&mut screen);
+    println!("open {steps} steps and draw: {:.0?}", started.elapsed());
+
+    let mut times = vec![Vec::<Duration>::new(); MOVES.len() + 1];
+    for place in 0..PLACES {
+        let seek = format!("goto {}", place * 31 % PLACES * steps / PLACES);
+        for (line, times) in [seek.as_str()].into_iter().chain(MOVES).zip(&mut times) {
+            let started = Instant::now();
+            app.run(line, &Progress::default())?;
+            screen.reset();
+            app.render(&mut screen);
+            times.push(started.elapsed());
+        }
+    }
+    for (name, times) in ["goto"].into_iter().chain(MOVES).zip(&mut times) {
+        times.sort();
+        println!(
+            "{name:>16}: median {:>8.1?}, worst {:>8.1?}",
+            times[PLACES / 2],
+            times[PLACES - 1]
+        );
+    }
+    Ok(())
+}
