@@ -17,6 +17,8 @@ mod passes;
 mod printf;
 mod program;
 mod sources;
+#[cfg(test)]
+mod tests;
 mod workers;
 
 use trace_format::{BufferId, Dispatch, Execution, Progress, RunOptions, Writer};

@@ -1,0 +1,179 @@
+//! What is a finding, and what only looks like one.
+
+use spirv::{Op, StorageClass};
+use trace_format::{Code, Ending, Scalar};
+
+use super::shader::{Ran, Shader, UINT, at_size, run};
+
+const GROUPSHARED: u32 = 0x108;
+const ALL_MEMORY: u32 = 0x148;
+
+/// Runs four workgroups of 16 threads in waves of 8. `body` gets the thread's index in its workgroup.
+#[track_caller]
+fn check(expected: &[Code], body: impl FnOnce(&mut Shader, u32)) -> Ran {
+    let mut s = Shader::new(16);
+    let local = s.with(Op::UMod, s.thread, 16);
+    body(&mut s, local);
+    let ran = run(&s.finish(4, &[7; 64], 64), &at_size(8));
+    assert_eq!(ran.codes(), expected);
+    ran
+}
+
+/// Each thread writes its own word of an array, and then reads its neighbour's.
+fn exchange(s: &mut Shader, array: u32, index: u32, between: impl FnOnce(&mut Shader)) {
+    s.store(array, index, s.thread);
+    between(s);
+    let neighbour = s.with(Op::BitwiseXor, index, 1);
+    s.load(array, neighbour);
+}
+
+#[test]
+fn only_a_barrier_orders_a_write_and_another_threads_read() {
+    let shared = |expected, between: fn(&mut Shader)| {
+        check(expected, |s, local| {
+            let array = s.array(StorageClass::Workgroup, 16);
+            exchange(s, array, local, between);
+        })
+    };
+    assert_eq!(shared(&[Code::DataRace], |_| {}).execution.findings[0].count, 64);
+    shared(&[Code::DataRace], Shader::fence);
+    shared(&[], |s| s.barrier(GROUPSHARED));
+    shared(&[], |s| {
+        let operands = [3, 3, GROUPSHARED].map(|value| s.uint(value));
+        s.emit(Op::ControlBarrier, &operands);
+    });
+}
+
+#[test]
+fn a_barrier_for_groupshared_memory_is_too_narrow_for_a_buffer() {
+    check(&[Code::NarrowBarrier], |s, _| {
+        exchange(s, s.output, s.thread, |s| s.barrier(GROUPSHARED))
+    });
+    check(&[], |s, _| exchange(s, s.output, s.thread, |s| s.barrier(ALL_MEMORY)));
+    check(&[], |s, _| exchange(s, s.output, s.thread, |s| [s.fence(), s.barrier(GROUPSHARED)][0]));
+}
+
+#[test]
+fn stores_race_only_if_their_values_differ() {
+    check(&[Code::DataRace], |s, local| s.store(s.output, local, s.thread));
+    check(&[], |s, local| s.store(s.output, local, local));
+    check(&[], |s, _| {
+        let five = s.uint(5);
+        s.store(s.output, five, five);
+        s.load(s.output, five);
+    });
+}
+
+#[test]
+fn atomics_race_with_plain_accesses_only() {
+    let add = |s: &mut Shader, index| s.atomic(Op::AtomicIAdd, s.output, index, index);
+    let ran = check(&[], |s, local| _ = add(s, local));
+    assert_eq!(ran.output[3], Some(12));
+    check(&[Code::DataRace], |s, local| {
+        add(s, local);
+        s.load(s.output, local);
+    });
+}
+
+#[test]
+fn an_undefined_value_is_a_finding_only_where_it_is_used() {
+    let from_below = |s: &mut Shader| {
+        let (uint, one) = (s.ty(UINT), s.uint(1));
+        let value = s.wave(Op::GroupNonUniformShuffleUp, uint, &[s.thread, one]);
+        s.with(Op::IAdd, value, 1)
+    };
+    let ran = check(&[Code::InactiveLaneRead], |s, _| {
+        let value = from_below(s);
+        s.store(s.output, s.thread, value);
+    });
+    assert_eq!(ran.output[7..10], [Some(7), None, Some(9)]);
+    for op in [Op::Select, Op::IMul] {
+        check(&[], |s, _| {
+            let (value, lane) = (from_below(s), s.with(Op::UMod, s.thread, 8));
+            let has_one = s.with(Op::INotEqual, lane, 0);
+            let kept = if op == Op::Select {
+                s.op(op, UINT, &[has_one, value, lane])
+            } else {
+                s.op(op, UINT, &[value, lane])
+            };
+            s.store(s.output, s.thread, kept);
+        });
+    }
+    check(&[Code::InactiveLaneRead], |s, _| {
+        let value = from_below(s);
+        let odd = s.with(Op::IEqual, value, 3);
+        s.when(odd, |_| {});
+    });
+}
+
+#[test]
+fn what_was_never_written_is_undefined() {
+    for class in [StorageClass::Workgroup, StorageClass::Private] {
+        let ran = check(&[Code::UninitializedRead], |s, local| {
+            let (array, writes) = (s.array(class, 16), s.with(Op::ULessThan, local, 15));
+            s.when(writes, |s| s.store(array, local, local));
+            let value = s.load(array, local);
+            s.store(s.output, s.thread, value);
+        });
+        assert_eq!(ran.output[14..17], [Some(14), None, Some(0)]);
+    }
+}
+
+#[test]
+fn a_bad_read_gives_zero_and_a_bad_write_is_dropped() {
+    let ran = check(&[Code::OutOfBounds], |s, _| {
+        let next = s.with(Op::IAdd, s.thread, 1);
+        let value = s.load(s.input, next);
+        s.store(s.output, s.thread, value);
+    });
+    assert_eq!(ran.output[62..], [Some(7), Some(0)]);
+    for class in [StorageClass::Workgroup, StorageClass::Private] {
+        let ran = check(&[Code::OutOfBounds], |s, local| {
+            let (array, before) = (s.array(class, 16), s.with(Op::ISub, local, 1));
+            s.store(array, before, local);
+        });
+        assert!(ran.execution.findings[0].message.starts_with("index -1 is out of bounds"));
+    }
+}
+
+#[test]
+fn a_missed_barrier_is_released() {
+    for count in [5, 8] {
+        let ran = check(&[Code::DivergentBarrier], |s, local| {
+            let some = s.with(Op::ULessThan, local, count);
+            s.when(some, |s| s.barrier(GROUPSHARED));
+            s.store(s.output, s.thread, local);
+        });
+        assert_eq!(ran.output, (0..64).map(|thread| Some(thread % 16)).collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn operands_of_wave_ops_are_held_to_their_rules() {
+    check(&[Code::NonUniformOperand], |s, local| {
+        let (uint, lane) = (s.ty(UINT), s.with(Op::UMod, local, 2));
+        s.wave(Op::GroupNonUniformBroadcast, uint, &[local, lane]);
+    });
+    check(&[Code::NonUniformOperand], |s, local| {
+        let (uint, cluster) = (s.ty(UINT), s.uint(16));
+        s.wave(Op::GroupNonUniformIAdd, uint, &[3, local, cluster]);
+    });
+    check(&[Code::InvalidPartition], |s, local| {
+        let (uint, quad, low) = (s.ty(UINT), s.words(4), s.uint(0xf));
+        let mask = s.typed(Op::CompositeConstruct, quad, &[low; 4]);
+        s.wave(Op::GroupNonUniformIAdd, uint, &[6, local, mask]);
+    });
+}
+
+#[test]
+fn an_instruction_that_we_lack_stops_only_a_run_that_reaches_it() {
+    let ending = |threads| {
+        let ran = check(&[], |s, _| {
+            let reaches = s.with(Op::ULessThan, s.thread, threads);
+            s.when(reaches, |s| _ = s.op(Op::DPdx, Scalar::Float(32), &[s.thread]));
+        });
+        ran.execution.ending
+    };
+    assert_eq!(ending(0), Ending::Finished);
+    assert!(matches!(ending(1), Ending::Unsupported { reason, .. } if reason.contains("OpDPdx")));
+}

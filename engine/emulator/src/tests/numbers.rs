@@ -1,0 +1,111 @@
+//! Integers of every width and conversions, against Rust's own arithmetic on 128 bits.
+
+use half::f16;
+use spirv::Op::{self, *};
+use trace_format::Scalar;
+
+use super::Random;
+use super::shader::{Shader, at_size, run};
+
+/// `model` gives none where the specification leaves the result open.
+#[track_caller]
+fn check(
+    op: Op,
+    (from, to): (Scalar, Scalar),
+    arity: usize,
+    model: impl Fn(u64, u64) -> Option<u64>,
+) {
+    let (mut random, spare) = (Random(7), 64 - from.bits());
+    let edges = [0, 1, 5, 31, 33, 63, u64::MAX, 1 << 63, u64::MAX >> 1, 3 << 62];
+    let mut values: Vec<u64> =
+        edges.map(|bits| if bits < 64 { bits } else { bits >> spare }).to_vec();
+    values.extend((0..6).map(|_| random.bits() >> spare));
+    let pairs: Vec<[u64; 2]> =
+        values.iter().flat_map(|&a| values.iter().map(move |&b| [a, b])).collect();
+    let mut s = Shader::new(pairs.len() as u32);
+    let operands = [0, 2].map(|first| {
+        let words =
+            [first, first + 1].map(|word| s.own(word, 4)).map(|index| s.load(s.input, index));
+        s.scalar_from_words(from, words)
+    });
+    let result = s.op(op, to, &operands[..arity]);
+    for (word, half) in (0..).zip(s.scalar_to_words(to, result)) {
+        let index = s.own(word, 2);
+        s.store(s.output, index, half);
+    }
+    let input: Vec<u32> =
+        pairs.as_flattened().iter().flat_map(|&bits| [bits as u32, (bits >> 32) as u32]).collect();
+    let output = run(&s.finish(1, &input, 2 * pairs.len()), &at_size(32)).output;
+    for (&[a, b], halves) in pairs.iter().zip(output.chunks(2)) {
+        if let Some(bits) = model(a, b).map(|bits| bits & u64::MAX >> (64 - to.bits())) {
+            assert_eq!(
+                halves,
+                [Some(bits as u32), Some((bits >> 32) as u32)],
+                "{op:?} of {from} {a:#x} and {b:#x}"
+            );
+        }
+    }
+}
+
+fn signed(bits: u64, width: u8) -> i128 {
+    i128::from(bits) - (i128::from(bits >> (width - 1)) << width)
+}
+
+#[test]
+fn integer_arithmetic_wraps_at_each_width() {
+    for width in [8, 16, 32, 64] {
+        let (ty, s) = (Scalar::Uint(width), |bits| signed(bits, width));
+        let (same, test) = ((ty, ty), (ty, Scalar::Bool));
+        let shift = |by: u64| (by < width.into()).then_some(by);
+        check(IAdd, same, 2, |a, b| Some(a.wrapping_add(b)));
+        check(ISub, same, 2, |a, b| Some(a.wrapping_sub(b)));
+        check(IMul, same, 2, |a, b| Some(a.wrapping_mul(b)));
+        check(UDiv, same, 2, u64::checked_div);
+        check(UMod, same, 2, u64::checked_rem);
+        check(SDiv, same, 2, |a, b| Some(s(a).checked_div(s(b))? as u64));
+        check(SRem, same, 2, |a, b| Some(s(a).checked_rem(s(b))? as u64));
+        check(SMod, same, 2, |a, b| Some(((s(a).checked_rem(s(b))? + s(b)) % s(b)) as u64));
+        check(SNegate, same, 1, |a, _| Some(a.wrapping_neg()));
+        check(Not, same, 1, |a, _| Some(!a));
+        check(ShiftLeftLogical, same, 2, |a, b| Some(a << shift(b)?));
+        check(ShiftRightLogical, same, 2, |a, b| Some(a >> shift(b)?));
+        check(ShiftRightArithmetic, same, 2, |a, b| Some((s(a) >> shift(b)?) as u64));
+        check(BitCount, same, 1, |a, _| Some(a.count_ones().into()));
+        check(BitReverse, same, 1, |a, _| Some(a.reverse_bits() >> (64 - width)));
+        check(INotEqual, test, 2, |a, b| Some((a != b).into()));
+        check(ULessThan, test, 2, |a, b| Some((a < b).into()));
+        check(UGreaterThanEqual, test, 2, |a, b| Some((a >= b).into()));
+        check(SGreaterThan, test, 2, |a, b| Some((s(a) > s(b)).into()));
+        check(SLessThanEqual, test, 2, |a, b| Some((s(a) <= s(b)).into()));
+    }
+}
+
+#[test]
+fn conversions_keep_the_value() {
+    for from in [8, 16, 32, 64] {
+        let (int, s) = (Scalar::Int(from), |bits| signed(bits, from));
+        for to in [8, 16, 32, 64].into_iter().filter(|&to| to != from) {
+            check(SConvert, (int, Scalar::Int(to)), 1, |a, _| Some(s(a) as u64));
+            check(UConvert, (int, Scalar::Uint(to)), 1, |a, _| Some(a));
+        }
+        check(ConvertSToF, (int, Scalar::Float(32)), 1, |a, _| {
+            Some((s(a) as f32).to_bits().into())
+        });
+        check(ConvertUToF, (int, Scalar::Float(32)), 1, |a, _| Some((a as f32).to_bits().into()));
+        check(ConvertSToF, (int, Scalar::Float(64)), 1, |a, _| Some((s(a) as f64).to_bits()));
+        check(ConvertUToF, (int, Scalar::Float(16)), 1, |a, _| {
+            Some(f16::from_f32(a as f32).to_bits().into())
+        });
+    }
+    for width in [16, 32, 64] {
+        let float = Scalar::Float(width);
+        let number = |bits| Some(float.number(bits).to_f64()).filter(|value| value.abs() < 1e18);
+        check(ConvertFToS, (float, Scalar::Int(64)), 1, |a, _| Some(number(a)? as i64 as u64));
+        check(FOrdLessThan, (float, Scalar::Bool), 2, |a, b| {
+            Some((float.number(a).to_f64() < float.number(b).to_f64()).into())
+        });
+        check(FUnordNotEqual, (float, Scalar::Bool), 2, |a, b| {
+            Some((float.number(a) != float.number(b)).into())
+        });
+    }
+}
