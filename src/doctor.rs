@@ -2,7 +2,9 @@
 
 use std::process::ExitCode;
 
+use trace_format::Progress;
 use wavedbg_frontend::{PINNED_SLANGC, Tool, cache_folder, install_slangc};
+use wavedbg_vulkan::{DeviceInfo, Gpu};
 
 use crate::terminal;
 
@@ -22,6 +24,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     rows.extend(Tool::ALL.map(|tool| (tool.name(), compiler(tool))));
     rows.push(("naga", "built in, for WGSL".to_owned()));
     rows.push(("emulator", format!("built in, on {} CPU threads", crate::options::cores())));
+    rows.push(("vulkan", devices()));
     rows.push(("cache", cache()));
     let row =
         |(name, text): (&str, String)| format!("{name:9} {}\n", text.replace('\n', "\n          "));
@@ -45,6 +48,30 @@ fn compiler(tool: Tool) -> String {
         Ok(None) => format!("not found: {without}\n{}", tool.advice()),
         Err(error) => error.to_string(),
     }
+}
+
+fn devices() -> String {
+    let (gpu, progress) = (Gpu::new(crate::device::default_settings()), Progress::default());
+    let devices = match gpu.devices(&progress) {
+        Ok(devices) => devices,
+        Err(error) => return format!("{error}\nonly --backend vulkan needs a device"),
+    };
+    let default = gpu.device(&progress).ok().filter(|_| devices.len() > 1);
+    let describe = |device: &DeviceInfo| {
+        let has = |has| if has { "with" } else { "without" };
+        format!(
+            "{}: {} ({}){}\n   Vulkan {}, waves of {}, {} maximal reconvergence, {} partitioned ops",
+            device.number,
+            device.name,
+            device.driver,
+            if default == Some(device) { ", the default" } else { "" },
+            device.vulkan_version(),
+            device.wave_sizes_text(),
+            has(device.has_maximal_reconvergence()),
+            has(device.has_partitioned_ops()),
+        )
+    };
+    devices.iter().map(describe).collect::<Vec<_>>().join("\n")
 }
 
 fn cache() -> String {

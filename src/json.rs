@@ -55,7 +55,8 @@ pub fn report(report: &Report) -> Value {
         "failures": trace.judgement.failures,
         "prints": prints.collect::<Value>(),
         "notices": trace.notices,
-        "timing": {"compile_s": report.timing.compile, "execute_s": report.timing.execute},
+        "timing": {"compile_s": report.timing.compile, "execute_s": report.timing.execute,
+            "dispatch_s": report.timing.device.plain, "recording_dispatch_s": report.timing.device.recording},
     })
 }
 

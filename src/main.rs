@@ -1,5 +1,6 @@
 //! The `wavedbg` command: one thin file a subcommand, and all the printing.
 
+mod device;
 mod diff;
 mod doctor;
 mod export;
@@ -52,7 +53,7 @@ enum Command {
     Export(export::Args),
     /// Run test files and folders, and judge each by its own expectations
     Test(test::Args),
-    /// Show the compilers that are found, and what to do about any that is missing
+    /// Show the compilers and devices that are found, and what to do about any that is missing
     Doctor(doctor::Args),
     /// Print completions for a shell
     #[command(after_help = "Example:\n  source <(wavedbg completions bash)")]
@@ -63,6 +64,9 @@ enum Command {
 const IMPOSSIBLE: u8 = 2;
 
 fn main() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|word| word == wavedbg_vulkan::WORKER_ARGUMENT) {
+        wavedbg_vulkan::serve();
+    }
     let matches = Cli::command().get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let given =

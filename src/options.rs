@@ -8,6 +8,8 @@ use trace_format::{Record, RunOptions, Schedule, SwitchGrouping, WAVE_SIZES};
 use wavedbg_frontend::{Assignment, Builds, Format, Options};
 use wavedbg_runner::{Allow, Request};
 
+use crate::device::DeviceArgs;
+
 /// How a shader is compiled, what it is given, and how it runs.
 #[derive(clap::Args)]
 pub struct ShaderArgs {
@@ -60,7 +62,7 @@ pub struct ShaderArgs {
     #[arg(long, value_name = "ERROR", help_heading = "Inputs")]
     tolerance: Option<f64>,
 
-    /// Lanes in a wave: 4, 8, 16, 32, 64 or 128 [default: what the file requires, else 32]
+    /// Lanes in a wave: 4, 8, 16, 32, 64 or 128 [default: what the file requires, else 32 or the device's]
     #[arg(long, value_name = "N", value_parser = wave_size, help_heading = "Running")]
     wave_size: Option<u32>,
     /// How a switch groups its lanes
@@ -78,6 +80,9 @@ pub struct ShaderArgs {
     /// Silence a finding, everywhere or on one line
     #[arg(long, value_name = "CODE[:LINE]", help_heading = "Running")]
     allow: Vec<Allow>,
+
+    #[command(flatten)]
+    device: DeviceArgs,
 }
 
 /// What is kept of a run.
@@ -145,6 +150,7 @@ impl ShaderArgs {
                 ..RunOptions::default()
             },
             allow: self.allow.clone(),
+            device: self.device.gpu(),
             threads: self.threads.map_or_else(cores, NonZeroUsize::get),
         }
     }

@@ -112,6 +112,9 @@ fn verdict(report: &Report, hints: &Hints) -> String {
     let stopped =
         |why| format!("{} {why}, so the outputs are incomplete\n", paint("stopped:", Tone::Bad));
     match (&trace.execution.ending, trace.judgement.verdict) {
+        (Ending::StepLimit, _) if trace.execution.backend != Backend::Emulator => {
+            stopped("the dispatch passed the time limit")
+        }
         (Ending::StepLimit, _) => stopped("a wave passed the step limit"),
         (Ending::Interrupted, _) => stopped("the run was interrupted"),
         (Ending::Unsupported { .. }, _) => stopped("a wave reached an instruction that cannot run"),

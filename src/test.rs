@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use serde_json::{Value, json};
-use wavedbg_runner::{TestResult, TestStatus, find_tests, run_tests};
+use wavedbg_runner::{RunError, TestResult, TestStatus, find_tests, run_tests};
 
 use crate::hint::{Hints, describe_blame};
 use crate::options::{ShaderArgs, cores};
@@ -51,6 +51,9 @@ pub fn run(args: Args, given: &[String]) -> anyhow::Result<ExitCode> {
     let jobs = args.jobs.map_or_else(cores, NonZeroUsize::get).min(paths.len());
     let mut template = args.shader.request(Path::new(""));
     template.threads = args.shader.threads.map_or((cores() / jobs).max(1), NonZeroUsize::get);
+    if let Some(gpu) = &template.device {
+        waiting::with_bar(|progress| gpu.device(progress).map_err(RunError::Device))??;
+    }
 
     let bar = waiting::bar("tests");
     bar.set_length(paths.len() as u64);

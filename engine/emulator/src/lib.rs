@@ -16,6 +16,7 @@ mod mask;
 mod passes;
 mod printf;
 mod program;
+mod recorded_prints;
 mod sources;
 #[cfg(test)]
 mod tests;
@@ -23,6 +24,8 @@ mod workers;
 
 use trace_format::{BufferId, Dispatch, Execution, Progress, RunOptions, Writer};
 use wavedbg_spirv::Plan;
+
+pub use recorded_prints::recorded_prints;
 
 /// What steers a run without changing its result.
 #[derive(Clone, Copy, Debug)]

@@ -6,9 +6,10 @@ use trace_format::{Code, Dispatch, Ending, Execution, Finding, LaneMask, RunOpti
 use wavedbg_emulator::Control;
 use wavedbg_frontend::Job;
 use wavedbg_spirv::{Module, borrow_lines};
+use wavedbg_vulkan::Gpu;
 
 use crate::RunError;
-use crate::backend::{Executed, execute, unobserved};
+use crate::backend::{Executed, execute_on, unobserved};
 
 /// The run that the user sees.
 pub struct Shown {
@@ -20,6 +21,7 @@ pub struct Shown {
 /// Runs the debug build, and shows it if the plain one gives the same outputs. If not, it shows the
 /// plain build with the lines of the other.
 pub fn run_builds(
+    device: Option<&Gpu>,
     job: &Job,
     options: &RunOptions,
     control: Control<'_>,
@@ -28,13 +30,13 @@ pub fn run_builds(
         Ok(Shown { dispatch: dispatch.clone(), executed, notice: notice.map(str::to_owned) })
     };
     let Some(debug) = &job.debug else {
-        return show(&job.dispatch, execute(&job.dispatch, options, control)?, None);
+        return show(&job.dispatch, execute_on(device, &job.dispatch, options, control)?, None);
     };
-    let stepped = execute(debug, options, control)?;
+    let stepped = execute_on(device, debug, options, control)?;
     if let Ending::StepLimit | Ending::Interrupted = stepped.outcome.execution.ending {
         return show(debug, stepped, None);
     }
-    let plain = execute(&job.dispatch, &unobserved(options), control)?.outcome;
+    let plain = execute_on(device, &job.dispatch, &unobserved(options), control)?.outcome;
     let (with, without) = (&stepped.outcome.execution, &plain.execution);
     let difference = match (&with.ending, &without.ending) {
         (_, Ending::Interrupted) => {
@@ -56,7 +58,7 @@ pub fn run_builds(
     let module =
         borrow_lines(&Module::parse(&job.dispatch.module)?, &Module::parse(&debug.module)?);
     let dispatch = Dispatch { module: Arc::new(module.to_words()), ..job.dispatch.clone() };
-    let mut executed = execute(&dispatch, options, control)?;
+    let mut executed = execute_on(device, &dispatch, options, control)?;
     let finding = Finding {
         code: Code::DebugBuildDiffers,
         message: format!("debug information changes the result: {difference}"),

@@ -11,9 +11,11 @@ mod run;
 mod testing;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use trace_format::RunOptions;
 use wavedbg_frontend::{Builds, FrontendError, Options};
+use wavedbg_vulkan::{DeviceError, Gpu};
 
 pub use allow::Allow;
 pub use backend::{Executed, execute};
@@ -37,6 +39,8 @@ pub struct Request {
     pub allow: Vec<Allow>,
     /// The most CPU threads.
     pub threads: usize,
+    /// Where it runs, if not in the emulator.
+    pub device: Option<Arc<Gpu>>,
 }
 
 /// Why a job could not be done.
@@ -48,6 +52,10 @@ pub enum RunError {
     Module(#[from] wavedbg_spirv::SpirvError),
     #[error(transparent)]
     Emulator(#[from] wavedbg_emulator::EmulatorError),
+    #[error(
+        "{0}\nthe emulator needs no device, and has every wave op and size: use --backend emulator"
+    )]
+    Device(DeviceError),
     #[error("workgroup {group:?} cannot be recorded, since the dispatch has {groups:?} workgroups")]
     NoSuchGroup { group: [u32; 3], groups: [u32; 3] },
 }

@@ -8,6 +8,7 @@ use trace_format::{
 };
 use wavedbg_emulator::Control;
 use wavedbg_frontend::{Builds, Job, Shader, View};
+use wavedbg_vulkan::DeviceTimes;
 
 use crate::backend::unobserved;
 use crate::blame::{Blame, blame};
@@ -36,16 +37,18 @@ pub struct Timing {
     pub compile: f64,
     /// Running the build that the trace shows.
     pub execute: f64,
+    /// Its dispatches alone, by a device's clock.
+    pub device: DeviceTimes,
 }
 
 pub fn run(request: &Request, progress: &Progress) -> Result<Report, RunError> {
     let started = Instant::now();
     let shader = Shader::open(&request.path, &request.options)?;
-    let wave_size = shader.wave_size(request.wave_size, request.run.wave_size)?;
-    let options = RunOptions { wave_size, ..request.run.clone() };
+    let options = request.run_options(&shader, progress)?;
     // With no check and no recording, nothing would use the debug build's lines.
     let is_idle = request.builds == Builds::Both && options == unobserved(&options);
-    let job = shader.job(wave_size, if is_idle { Builds::Plain } else { request.builds })?;
+    let job =
+        shader.job(options.wave_size, if is_idle { Builds::Plain } else { request.builds })?;
     let compile = started.elapsed().as_secs_f64();
     let mut report = run_job(job, options, request, progress)?;
     report.timing.compile = compile;
@@ -67,7 +70,8 @@ pub(crate) fn run_job(
         return Err(RunError::NoSuchGroup { group, groups });
     }
     let control = Control { threads: request.threads, progress, watch: None };
-    let Shown { dispatch, executed, notice } = run_builds(&job, &options, control)?;
+    let Shown { dispatch, executed, notice } =
+        run_builds(request.device.as_deref(), &job, &options, control)?;
     let mut execution = executed.outcome.execution;
     Allow::filter(&request.allow, &executed.maps, &mut execution.findings);
     let judgement = match execution.ending {
@@ -79,7 +83,7 @@ pub(crate) fn run_job(
         },
         _ => Judgement::default(),
     };
-    job.notices.extend(notice);
+    job.notices.extend(executed.notices.into_iter().chain(notice));
     let trace = Trace {
         dispatch,
         options,
@@ -90,7 +94,8 @@ pub(crate) fn run_job(
         annotations: Default::default(),
         provenance: Default::default(),
     };
-    let (blame, timing) =
-        (blame(&trace, control)?, Timing { compile: 0.0, execute: executed.seconds });
+    // Who stored a value on a device is nothing that the emulator can tell.
+    let blame = if request.device.is_some() { None } else { blame(&trace, control)? };
+    let timing = Timing { compile: 0.0, execute: executed.seconds, device: executed.device_times };
     Ok(Report { trace, timing, views: job.views, blame, saves: job.saves, paths: job.paths })
 }

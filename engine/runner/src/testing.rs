@@ -7,11 +7,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
-use trace_format::{Code, Ending, Progress, RunOptions, Trace, Verdict};
+use trace_format::{Code, Ending, Progress, Trace, Verdict};
 use wavedbg_emulator::Control;
 use wavedbg_frontend::{Builds, Format, Shader, SimpleOutcome, Standing};
 
-use crate::backend::{execute, unobserved};
+use crate::backend::{execute_on, unobserved};
 use crate::run::run_job;
 use crate::{Blame, Request, RunError};
 
@@ -179,18 +179,25 @@ impl TestResult {
         request: &Request,
         progress: &Progress,
     ) -> Result<(), RunError> {
-        let wave_size = shader.wave_size(request.wave_size, request.run.wave_size)?;
-        let options = RunOptions { wave_size, ..unobserved(&request.run) };
+        let options = unobserved(&request.run_options(shader, progress)?);
+        let (wave_size, device) = (options.wave_size, request.device.as_deref());
         let judged = if request.builds == Builds::Debug { Builds::Debug } else { Builds::Plain };
         let job = shader.job(wave_size, judged)?;
         let control = Control { threads: request.threads, progress, watch: None };
-        let execution = execute(&job.dispatch, &options, control)?.outcome.execution;
+        let executed = execute_on(device, &job.dispatch, &options, control)?;
+        let execution = executed.outcome.execution;
         if execution.ending == Ending::Finished {
             let judgement = job.judge(&execution);
             if judgement.verdict == Verdict::Pass {
                 return Ok(());
             }
             (self.status, self.reasons) = (TestStatus::Failed, judgement.failures);
+        }
+        if device.is_some() {
+            if execution.ending != Ending::Finished {
+                (self.status, self.reasons) = (TestStatus::Failed, executed.notices);
+            }
+            return Ok(());
         }
         // Only the debug build has lines to blame.
         let report = run_job(shader.job(wave_size, request.builds)?, options, request, progress)?;

@@ -9,6 +9,7 @@ mod disassemble;
 mod entry;
 mod flow;
 mod graft;
+mod instrument;
 mod layout;
 mod maps;
 mod module;
@@ -25,6 +26,9 @@ pub use disassemble::{disassemble, listing};
 pub use entry::EntryPoint;
 pub use flow::{Block, Flow, switch_cases};
 pub use graft::borrow_lines;
+pub use instrument::{
+    EventLayout, Instrumented, Instrumenting, LogShape, Piece, UNKNOWN_MEMORY, instrument, stripped,
+};
 pub use layout::Layouts;
 pub use module::{ExtSet, Function, Id, Instruction, Module, string_words};
 pub use plan::{Plan, Probe, Source, When};

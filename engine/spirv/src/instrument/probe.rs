@@ -1,0 +1,168 @@
+//! Puts a probe at each site, in the order in which the emulator passes them.
+
+use spirv::{Op, Scope};
+use trace_format::{Field, MAX_COLUMNS, SiteId};
+
+use super::address::{Address, Word};
+use super::values::Event;
+use super::writer::Writer;
+use super::{EventLayout, Piece};
+use crate::{Flow, Function, Id, Instruction, Source, When};
+
+/// The most scalars of one value that are recorded. Each costs instructions of its own.
+const MAX_SCALARS: u64 = 1024;
+/// Where a thread's count of cells stops, so that it never wraps.
+const MAX_COUNT: u32 = 1 << 30;
+
+/// Where a probe goes.
+#[derive(Clone, Copy)]
+struct Spot<'a> {
+    function: &'a Function,
+    flow: &'a Flow,
+    block: usize,
+    /// The first of the module's instructions that is not written yet.
+    position: usize,
+}
+
+impl Writer<'_> {
+    /// Writes a function with its probes. It keeps its ids and its blocks.
+    pub fn probe_function(&mut self, function: &Function) {
+        let (plan, instructions) = (self.plan, self.module.instructions());
+        let mut written = function.range.start;
+        for range in &function.blocks {
+            let label = instructions[range.start].result;
+            let found = plan.flow(function.id).and_then(|flow| Some((flow, flow.index(label)?)));
+            if let Some((flow, block)) = found {
+                self.code.extend_from_slice(&instructions[written..range.start]);
+                self.probe_block(Spot { function, flow, block, position: range.start });
+                written = range.end;
+            }
+        }
+        self.code.extend_from_slice(&instructions[written..function.range.end]);
+    }
+
+    fn probe_block(&mut self, spot: Spot<'_>) {
+        let (plan, instructions) = (self.plan, self.module.instructions());
+        let range = spot.flow.blocks[spot.block].range.clone();
+        let last = |ops: &[Op]| range.clone().rfind(|&at| ops.contains(&instructions[at].op));
+        let behind = |ops: &[Op]| last(ops).unwrap_or(range.start) + 1;
+        // Nothing may come before a block's phis and variables, or behind its merge instruction.
+        let open = behind(&[Op::Phi, Op::Variable]);
+        let closed = last(&[Op::SelectionMerge, Op::LoopMerge]).unwrap_or(range.end - 1).max(open);
+        let label_sites = behind(&[Op::Variable]);
+        let mut written = range.start;
+        for position in range.clone() {
+            let before = plan.sites_at(position, When::Before).map(|site| (position, site));
+            let own = plan.sites_at(position, When::After).filter(|_| position != range.start);
+            let label =
+                plan.sites_at(range.start, When::After).filter(|_| position + 1 == label_sites);
+            for (at, site) in before.chain(own.chain(label).map(|site| (position + 1, site))) {
+                let position = at.clamp(open, closed);
+                self.write_through(written..position);
+                written = position;
+                self.probe(site, Spot { position, ..spot });
+            }
+        }
+        self.write_through(written..range.end);
+    }
+
+    fn write_through(&mut self, range: std::ops::Range<usize>) {
+        for inst in &self.module.instructions()[range] {
+            if inst.op == Op::FunctionCall {
+                self.hand_addresses(inst);
+            }
+            self.code.push(inst.clone());
+        }
+    }
+
+    fn probe(&mut self, id: SiteId, spot: Spot<'_>) {
+        let (site, probe) = (&self.plan.maps.sites[id], &self.plan.probes[id]);
+        let inst = &self.module.instructions()[site.instruction as usize];
+        let mut event = Event { words: vec![self.constant(id.0)], pieces: Vec::new() };
+        let (scope, cell) = (self.constant(Scope::Subgroup as u32), self.vector(self.uint, 4));
+        let yes = self.declare(Op::ConstantTrue, self.bool, &[]);
+        let ballot = self.value(Op::GroupNonUniformBallot, cell, &[scope, yes]);
+        for word in 0..self.settings.wave_size.div_ceil(32) {
+            event.words.push(self.component(ballot, word));
+        }
+        let address = probe.sources.contains(&Source::Memory).then(|| self.access(inst)).flatten();
+        for (&field, &source) in site.fields.iter().zip(&probe.sources) {
+            let count = self.plan.maps.types.scalar_count(field.ty);
+            let part = (count <= MAX_SCALARS)
+                .then(|| self.field(field, source, (inst, address), spot))
+                .flatten()
+                .filter(|part| part.pieces.len() as u64 == count);
+            let missing = vec![Piece::Missing; count.min(MAX_COLUMNS as u64) as usize];
+            event.append(part.unwrap_or(Event { words: Vec::new(), pieces: missing }));
+        }
+        self.log_words(&event.words);
+        let cells = event.words.len().div_ceil(4) as u32;
+        self.events[id] = EventLayout { pieces: event.pieces, cells };
+    }
+
+    /// None for what cannot be recorded.
+    fn field(
+        &mut self,
+        field: Field,
+        source: Source,
+        (inst, address): (&Instruction, Option<Address>),
+        spot: Spot<'_>,
+    ) -> Option<Event> {
+        let module = self.module;
+        let (word, piece) = match source {
+            Source::Value(id) if self.is_available(id, spot) => {
+                return self.flatten(id, module.type_of(id));
+            }
+            Source::Value(_) => return None,
+            Source::Contents(pointer) => {
+                let ty = module.pointee(module.type_of(pointer))?.1;
+                let contents = self.value(Op::Load, ty, &[pointer]);
+                return self.flatten(contents, ty);
+            }
+            Source::Texel(id) => return self.texel(id, field.ty),
+            Source::Stored => return self.stored(inst),
+            Source::Constant(word) => (Word::Fixed(word), Piece::Bits(32)),
+            Source::ScalarOffset(pointer) => (self.scalar_offset(pointer)?, Piece::Bits(32)),
+            Source::Memory => (address?.memory, Piece::Memory),
+            Source::Element => (address?.element, Piece::Bits(32)),
+            Source::ByteOffset => (address?.offset, Piece::Bits(32)),
+        };
+        Some(match word {
+            Word::Fixed(word) => Event { words: Vec::new(), pieces: vec![Piece::Fixed(word)] },
+            Word::Computed(id) => Event { words: vec![id], pieces: vec![piece] },
+        })
+    }
+
+    /// Debug information may name a value of another function, or one that is not computed yet.
+    fn is_available(&self, id: Id, spot: Spot<'_>) -> bool {
+        let Some(at) = self.module.position(id) else { return false };
+        if self.module.is_debug(&self.module.instructions()[at]) {
+            return false;
+        }
+        let blocks = &spot.flow.blocks;
+        let mut above =
+            std::iter::successors(blocks[spot.block].dominator, |&b| blocks[b].dominator);
+        at < self.module.globals().len()
+            || spot.function.parameters.contains(&id)
+            || (blocks[spot.block].range.start..spot.position).contains(&at)
+            || above.any(|block| blocks[block].range.contains(&at))
+    }
+
+    fn log_words(&mut self, words: &[Id]) {
+        let log = self.log;
+        let [count, start, capacity, width] = [log.count, log.start, log.capacity, log.width]
+            .map(|variable| self.word(Op::Load, &[variable]));
+        let row = self.min(count, capacity);
+        let mut index = self.multiply_add(row, width, start);
+        for (position, cell) in words.chunks(4).enumerate() {
+            if position > 0 {
+                index = self.word(Op::IAdd, &[index, width]);
+            }
+            self.store_cell(index, cell);
+        }
+        let [cells, most] = [words.len().div_ceil(4) as u32, MAX_COUNT].map(|n| self.constant(n));
+        let count = self.word(Op::IAdd, &[count, cells]);
+        let count = self.min(count, most);
+        self.effect(Op::Store, &[log.count, count]);
+    }
+}

@@ -1,0 +1,248 @@
+//! Merges the logs of a wave's lanes into the wave's events.
+//!
+//! Each lane's log gives the order of its own events, and each ballot says which lanes shared one.
+//! That leaves only the order between lanes that are apart, which a device does not tell. They are
+//! laid out as the source nests: one side of a branch runs until it has to wait, then the other.
+
+use std::cmp::Reverse;
+
+use half::f16;
+use trace_format::{
+    Barrier, ColumnSource, ConstructId, Lane, LaneMask, Maps, SiteId, SiteKind, Wave, WaveLog,
+};
+use wavedbg_spirv::{Instrumented, Piece, Plan, UNKNOWN_MEMORY};
+
+use crate::DeviceError;
+use crate::logs::Logs;
+
+/// The events of one workgroup.
+pub struct Merged {
+    pub waves: Vec<Wave>,
+    pub cut: bool,
+    /// False if a ballot named a lane that did not log the same event.
+    pub is_consistent: bool,
+}
+
+/// An event as a lane logged it.
+#[derive(Clone, Copy, PartialEq)]
+struct Head {
+    site: SiteId,
+    mask: LaneMask,
+}
+
+/// How far one lane's log has been read.
+#[derive(Clone, Copy, Default)]
+struct Cursor {
+    column: u32,
+    cell: u32,
+    /// The cells that it needed.
+    end: u32,
+    head: Option<Head>,
+    /// The number of the wave's events up to its latest.
+    latest: usize,
+}
+
+struct Merger<'a> {
+    logs: &'a Logs,
+    maps: &'a Maps,
+    instrumented: &'a Instrumented,
+    mask_words: usize,
+    lanes: Vec<Cursor>,
+    /// The lanes that have events left.
+    live: LaneMask,
+    /// Whether a lane's next event did not fit the buffer.
+    cut: bool,
+    is_consistent: bool,
+}
+
+pub fn group(
+    logs: &Logs,
+    slot: u32,
+    plan: &Plan,
+    instrumented: &Instrumented,
+    wave_size: u32,
+) -> Result<Merged, DeviceError> {
+    let mut merged = Merged { waves: Vec::new(), cut: false, is_consistent: true };
+    for threads in places(logs, slot, wave_size)? {
+        let cursor = |thread: &Option<u32>| {
+            let column = slot * logs.threads + (*thread)?;
+            Some(Cursor { column, end: logs.summary(column).cells, ..Cursor::default() })
+        };
+        let mut merger = Merger {
+            logs,
+            maps: &plan.maps,
+            instrumented,
+            mask_words: wave_size.div_ceil(32) as usize,
+            lanes: threads.iter().map(|thread| cursor(thread).unwrap_or_default()).collect(),
+            live: LaneMask::first_lanes(wave_size),
+            cut: false,
+            is_consistent: true,
+        };
+        merged.waves.push(Wave { log: merger.merge()?, threads });
+        merged.cut |= merger.cut;
+        merged.is_consistent &= merger.is_consistent;
+    }
+    Ok(merged)
+}
+
+/// The thread in each lane of each wave, as the threads themselves report it.
+fn places(logs: &Logs, slot: u32, wave_size: u32) -> Result<Vec<Vec<Option<u32>>>, DeviceError> {
+    let mut waves = std::collections::BTreeMap::new();
+    for thread in 0..logs.threads {
+        let summary = logs.summary(slot * logs.threads + thread);
+        let lanes = waves.entry(summary.wave).or_insert_with(|| vec![None; wave_size as usize]);
+        let fault = match (summary.wave_size, lanes.get_mut(summary.lane as usize)) {
+            (0, _) => "never reached its end".to_owned(),
+            (size, _) if size != wave_size => format!("ran in a wave of {size} lanes"),
+            (_, Some(place @ None)) => {
+                *place = Some(thread);
+                continue;
+            }
+            _ => {
+                format!("claims lane {} of wave {}, which is not free", summary.lane, summary.wave)
+            }
+        };
+        return Err(DeviceError::Garbled(format!("thread {thread} {fault}")));
+    }
+    Ok(waves.into_values().collect())
+}
+
+impl Merger<'_> {
+    fn merge(&mut self) -> Result<WaveLog, DeviceError> {
+        let (mut log, mut barriers) = (WaveLog::default(), 0);
+        self.read_heads(self.live)?;
+        let mut ready = Vec::new();
+        while !self.cut && !self.live.is_empty() {
+            let Head { site, mask } = self.next_event(&mut ready);
+            log.push(site, mask, barriers);
+            self.push_columns(&mut log, site, mask);
+            barriers +=
+                u32::from(self.maps.sites[site].kind == SiteKind::Barrier(Barrier::Workgroup));
+            for lane in mask.lanes() {
+                let cursor = &mut self.lanes[lane.index()];
+                cursor.cell += self.instrumented.events[site].cells;
+                cursor.latest = log.len();
+            }
+            self.read_heads(mask)?;
+        }
+        Ok(log)
+    }
+
+    fn read_heads(&mut self, lanes: LaneMask) -> Result<(), DeviceError> {
+        let capacity = self.logs.shape.capacity;
+        for lane in lanes.lanes() {
+            let cursor = &mut self.lanes[lane.index()];
+            cursor.head = None;
+            if cursor.cell >= cursor.end.min(capacity) {
+                self.live &= !LaneMask::single(lane);
+                self.cut |= cursor.cell < cursor.end;
+                continue;
+            }
+            let word = |word| self.logs.word(cursor.column, cursor.cell, word);
+            let site = SiteId(word(0));
+            let layout = self.instrumented.events.get(site).filter(|layout| layout.cells > 0);
+            let garbled = || DeviceError::Garbled(format!("it names site {}", site.0));
+            self.cut |= cursor.cell + layout.ok_or_else(garbled)?.cells > capacity;
+            let mask =
+                (0..self.mask_words).fold(0, |all, at| all | u128::from(word(1 + at)) << (32 * at));
+            cursor.head = Some(Head { site, mask: LaneMask(mask) });
+        }
+        Ok(())
+    }
+
+    /// `ready` is room to work in.
+    fn next_event(&mut self, ready: &mut Vec<Head>) -> Head {
+        ready.clear();
+        let (mut unseen, mut first) = (self.live, None);
+        while let Some(lane) = unseen.first() {
+            let head = self.lanes[lane.index()].head.expect("a live lane has an event");
+            let has_it = |other: &Lane| self.lanes[other.index()].head == Some(head);
+            let sharing = (head.mask & self.live).lanes().filter(has_it).chain([lane]).collect();
+            ready.extend((sharing == head.mask).then_some(head));
+            first = first.or(Some(Head { mask: sharing, ..head }));
+            unseen &= !sharing;
+        }
+        if let [only] = ready[..] {
+            return only;
+        }
+        let urgency = |head: &&Head| {
+            let latest = head.mask.lanes().map(|lane| self.lanes[lane.index()].latest).max();
+            let waits = ready.iter().any(|other| self.lies_behind(head.site, other.site));
+            (!waits, latest, Reverse((head.site, head.mask.first())))
+        };
+        let best = ready.iter().max_by_key(urgency).copied();
+        self.is_consistent &= best.is_some();
+        best.or(first).expect("a lane is live")
+    }
+
+    /// Whether lanes at `site` have left a construct, or a turn of a loop, that lanes at `other`
+    /// are still in. They need not wait for those, if those never come; but they are shown later.
+    fn lies_behind(&self, site: SiteId, other: SiteId) -> bool {
+        let maps = self.maps;
+        let [own, theirs] = [site, other].map(|id| &maps.sites[id]);
+        let around = |start: Option<ConstructId>| {
+            std::iter::successors(start, |&id| maps.constructs[id].parent)
+        };
+        let is_in_theirs = |id| around(theirs.construct).any(|around| around == id);
+        let has_left_theirs =
+            theirs.construct.is_some_and(|id| around(own.construct).all(|around| around != id));
+        site != other
+            && maps.scopes[own.scope].function == maps.scopes[theirs.scope].function
+            && match own.kind {
+                SiteKind::Iteration(id) if is_in_theirs(id) => true,
+                _ => has_left_theirs && other < site,
+            }
+    }
+
+    fn push_columns(&self, log: &mut WaveLog, site: SiteId, mask: LaneMask) {
+        let pieces = &self.instrumented.events[site].pieces;
+        if pieces.is_empty() {
+            return;
+        }
+        let [mut low, mut high] = [[0; 128]; 2];
+        let (mut word, mut unknown) = (1 + self.mask_words, 0u32);
+        for &piece in pieces {
+            for (half, word) in [&mut low, &mut high].into_iter().zip(word..word + piece.words()) {
+                for lane in mask.lanes() {
+                    let cursor = &self.lanes[lane.index()];
+                    half[lane.index()] = self.logs.word(cursor.column, cursor.cell, word);
+                }
+            }
+            word += piece.words();
+            let mut convert = |to: &dyn Fn(u32) -> Option<u32>| {
+                mask.lanes()
+                    .try_for_each(|lane| to(low[lane.index()]).map(|new| low[lane.index()] = new))
+            };
+            let is_known = match piece {
+                Piece::Bits(bits @ ..32) => {
+                    convert(&|word| Some(word & ((1 << bits) - 1))).is_some()
+                }
+                Piece::Half => convert(&exact_half).is_some(),
+                Piece::Memory if convert(&|id| (id != UNKNOWN_MEMORY).then_some(id)).is_none() => {
+                    unknown = 3;
+                    false
+                }
+                Piece::Missing => false,
+                Piece::Fixed(_) | Piece::Bits(_) | Piece::Pair | Piece::Memory => true,
+            };
+            let first = low[mask.first().map_or(0, Lane::index)];
+            let source = match piece {
+                _ if !is_known || unknown > 0 => ColumnSource::NotRecorded,
+                Piece::Fixed(word) => ColumnSource::Uniform(word.into()),
+                Piece::Pair => ColumnSource::Wide(&low, &high),
+                _ if mask.lanes().all(|lane| low[lane.index()] == first) => {
+                    ColumnSource::Uniform(first.into())
+                }
+                _ => ColumnSource::Narrow(&low),
+            };
+            log.push_column(source, LaneMask::EMPTY);
+            unknown = unknown.saturating_sub(1);
+        }
+    }
+}
+
+/// None if the float has to be rounded, since only the device knows which way it did.
+fn exact_half(bits: u32) -> Option<u32> {
+    let half = f16::from_f32(f32::from_bits(bits));
+    (half.to_f32().to_bits() == bits).then_some(half.to_bits().into())
+}
