@@ -4,72 +4,80 @@ use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use trace_format::{Finding, Location, Maps, Severity};
+use wavedbg_debugger::triple;
 
-use crate::hint::{Hints, coordinates};
-use crate::terminal::clean;
+use crate::terminal::{clean, has_colour};
 
-/// `main` is the path of the main file, beside which the other files are named.
-pub fn render(finding: &Finding, maps: &Maps, main: &Path, hints: &Hints, colour: bool) -> String {
-    let level = match finding.code.severity() {
-        Severity::Error => Level::ERROR,
-        Severity::Warning => Level::WARNING,
-        Severity::Note => Level::NOTE,
-    };
-    let mut marks: Vec<_> = finding
-        .location
-        .map(|at| (at, AnnotationKind::Primary, who(finding)))
-        .into_iter()
-        .collect();
-    marks.extend(
-        finding
+/// What is printed with a finding.
+pub struct Printer<'a> {
+    pub maps: &'a Maps,
+    /// The path of the main file, beside which the other files are named.
+    pub main: &'a Path,
+    pub note: Option<String>,
+    /// The command that opens the debugger there.
+    pub command: Option<String>,
+}
+
+impl Printer<'_> {
+    pub fn render(&self, finding: &Finding) -> String {
+        let level = match finding.code.severity() {
+            Severity::Error => Level::ERROR,
+            Severity::Warning => Level::WARNING,
+            Severity::Note => Level::NOTE,
+        };
+        let title = level.primary_title(clean(&finding.message)).id(finding.code.name());
+        let mut marks: Vec<_> = finding
             .related
             .iter()
-            .map(|related| (related.location, AnnotationKind::Context, clean(&related.label))),
-    );
-    let mut files: Vec<_> = marks.iter().map(|(at, ..)| at.file).collect();
-    files.dedup();
+            .map(|related| (related.location, clean(&related.label)))
+            .collect();
+        let mut notes = Vec::new();
+        match finding.location {
+            Some(at) if marks.iter().all(|(other, _)| *other != at) => {
+                marks.push((at, who(finding)))
+            }
+            _ => notes.extend((!finding.lanes.is_empty()).then(|| format!("in {}", who(finding)))),
+        }
+        marks.sort_by_key(|(at, _)| {
+            (finding.location.map(|own| own.file) != Some(at.file), at.file)
+        });
 
-    let mut group =
-        Group::with_title(level.primary_title(clean(&finding.message)).id(finding.code.name()));
-    for file in files {
-        let source = &maps.files[file];
-        let (text, path) =
-            (clean(&source.text), clean(&main.with_file_name(&source.name).display().to_string()));
-        let mut annotations = Vec::new();
-        for (at, kind, label) in marks.iter().filter(|(at, ..)| at.file == file) {
-            match span_of(&text, *at) {
-                Some(span) => annotations.push(kind.span(span).label(label.clone())),
-                None => {
-                    group =
-                        group.element(Level::NOTE.message(format!("{path}:{}: {label}", at.line)))
+        let mut group = Group::with_title(title);
+        for marks in marks.chunk_by(|a, b| a.0.file == b.0.file) {
+            let source = &self.maps.files[marks[0].0.file];
+            let path = clean(&self.main.with_file_name(&source.name).display().to_string());
+            let (text, mut annotations) = (clean(&source.text), Vec::new());
+            for (at, label) in marks {
+                let is_own = finding.location == Some(*at);
+                let kind = if is_own { AnnotationKind::Primary } else { AnnotationKind::Context };
+                match span_of(&text, *at) {
+                    Some(span) => annotations.push(kind.span(span).label(label.clone())),
+                    None => notes.push(format!("{path}:{}: {label}", at.line)),
                 }
             }
+            if !annotations.is_empty() {
+                group = group.element(Snippet::source(text).path(path).annotations(annotations));
+            }
         }
-        if !annotations.is_empty() {
-            group = group.element(Snippet::source(text).path(path).annotations(annotations));
+        let notes = notes.into_iter().chain(self.note.clone());
+        group = group.elements(notes.map(|note| Level::NOTE.message(note)));
+        group = group.element(Level::HELP.message(finding.code.advice()));
+        if let Some(command) = &self.command {
+            group = group.element(Level::HELP.with_name("debug it").message(clean(command)));
         }
+        let renderer = if has_colour() { Renderer::styled() } else { Renderer::plain() };
+        renderer.render(&[group])
     }
-    if finding.location.is_none() && !finding.lanes.is_empty() {
-        group = group.element(Level::NOTE.message(who(finding)));
-    }
-    group = group.element(Level::HELP.message(finding.code.advice()));
-    if let Some(command) = hints.at_finding(finding) {
-        group = group.element(Level::HELP.with_name("debug it").message(clean(&command)));
-    }
-    let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
-    renderer.render(&[group])
 }
 
 fn who(finding: &Finding) -> String {
-    let lanes = match finding.lanes.count() {
-        0 => String::new(),
-        1 => format!("lane {} of ", finding.lanes.describe()),
-        _ => format!("lanes {} of ", finding.lanes.describe()),
+    let lanes = match finding.lanes.is_empty() {
+        true => String::new(),
+        false => format!("{} of ", finding.lanes.describe()),
     };
     let times =
         if finding.count > 1 { format!("; {} times in all", finding.count) } else { String::new() };
-    let (wave, size, group) = (finding.wave, finding.wave_size, coordinates(finding.group));
-    format!("{lanes}wave {wave} ({size} lanes), workgroup {group}{times}")
+    format!("{lanes}wave {}, workgroup {}{times}", finding.wave, triple(finding.group))
 }
 
 /// The bytes of a line's code, without its indentation and its comment.

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 use trace_format::{Backend, Ending, Finding, Location, Maps, Number, Verdict};
-use wavedbg_runner::Report;
+use wavedbg_runner::{Report, Timing};
 
 use crate::report::values;
 
@@ -34,30 +34,42 @@ pub fn report(report: &Report) -> Value {
         json!({"group": print.group, "wave": print.wave, "lane": print.lane.0, "file": file, "line": line, "text": print.text})
     });
     json!({
-        "verdict": match trace.judgement.verdict {
-            Verdict::None => "none",
-            Verdict::Pass => "pass",
-            Verdict::Fail => "fail",
-        },
+        "verdict": verdict(trace.judgement.verdict),
         "backend": backend,
         "device": device,
         "wave_size": trace.options.wave_size,
         "groups": trace.dispatch.groups,
         "group_size": maps.group_size,
-        "ending": match execution.ending {
-            Ending::Finished => "finished",
-            Ending::StepLimit => "step-limit",
-            Ending::Interrupted => "interrupted",
-            Ending::Unsupported { .. } => "unsupported",
-        },
+        "ending": ending(&execution.ending),
         "buffers": buffers,
         "findings": execution.findings.iter().map(|found| finding(found, maps)).collect::<Value>(),
         "failures": trace.judgement.failures,
         "prints": prints.collect::<Value>(),
         "notices": trace.notices,
-        "timing": {"compile_s": report.timing.compile, "execute_s": report.timing.execute,
-            "dispatch_s": report.timing.device.plain, "recording_dispatch_s": report.timing.device.recording},
+        "timing": timing(report.timing),
     })
+}
+
+pub fn verdict(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::None => "none",
+        Verdict::Pass => "pass",
+        Verdict::Fail => "fail",
+    }
+}
+
+pub fn ending(ending: &Ending) -> &'static str {
+    match ending {
+        Ending::Finished => "finished",
+        Ending::StepLimit => "step-limit",
+        Ending::Interrupted => "interrupted",
+        Ending::Unsupported { .. } => "unsupported",
+    }
+}
+
+pub fn timing(timing: Timing) -> Value {
+    json!({"compile_s": timing.compile, "execute_s": timing.execute,
+        "dispatch_s": timing.device.plain, "recording_dispatch_s": timing.device.recording})
 }
 
 pub fn finding(finding: &Finding, maps: &Maps) -> Value {

@@ -1,5 +1,6 @@
 //! The `wavedbg` command: one thin file a subcommand, and all the printing.
 
+mod check;
 mod device;
 mod diff;
 mod doctor;
@@ -26,10 +27,12 @@ const EXAMPLES: &str = "\
 Examples:
   wavedbg run test.slang                 step through a shader, with every lane in view
   wavedbg run scan.comp --groups 4 --buffer data=iota:1024 --no-tui
+  wavedbg check test.slang               find what would break on another GPU
   wavedbg record test.slang -o bug.wavetrace
   wavedbg test shaders/ --junit results.xml
 
-Exit status: 0 fine; 1 an expectation failed or the run did not finish; 2 the job could not be done.";
+Exit status: 0 fine; 1 an expectation failed, the run did not finish, check found a bug or two
+traces differ; 2 the job could not be done.";
 
 /// A terminal debugger and lane visualizer for GPU wave (subgroup) code
 #[derive(Parser)]
@@ -45,6 +48,8 @@ enum Command {
     Run(run::Args),
     /// Run a shader, and save its trace
     Record(record::Args),
+    /// Hunt wave bugs: every check, at every wave size and under every legal schedule
+    Check(check::Args),
     /// Open a saved trace in the debugger
     Replay(replay::Args),
     /// Find the first place where two traces part, and say whether that is allowed
@@ -74,6 +79,7 @@ fn main() -> ExitCode {
     let result = match cli.command {
         Command::Run(args) => run::run(args, &given()),
         Command::Record(args) => record::run(args, &given()),
+        Command::Check(args) => check::run(args, &given()),
         Command::Test(args) => test::run(args, &given()),
         Command::Replay(args) => replay::run(args),
         Command::Export(args) => export::run(args),

@@ -3,8 +3,9 @@
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgMatches, ValueEnum, ValueHint};
-use trace_format::{Record, RunOptions, Schedule, SwitchGrouping, WAVE_SIZES};
+use trace_format::{Order, Record, Rejoin, RunOptions, Schedule, SwitchGrouping, WAVE_SIZES};
 use wavedbg_frontend::{Assignment, Builds, Format, Options};
 use wavedbg_runner::{Allow, Request};
 
@@ -66,8 +67,14 @@ pub struct ShaderArgs {
     #[arg(long, value_name = "N", value_parser = wave_size, help_heading = "Running")]
     wave_size: Option<u32>,
     /// How a switch groups its lanes
-    #[arg(long, value_enum, default_value_t, help_heading = "Running")]
-    switch: Switch,
+    #[arg(long, value_parser = one_of(SWITCHES), default_value = SWITCHES[0].0, help_heading = "Running")]
+    switch: SwitchGrouping,
+    /// Where lanes rejoin, unless the shader declares maximal reconvergence
+    #[arg(long, value_parser = one_of(REJOINS), default_value = REJOINS[0].0, help_heading = "Running")]
+    rejoin: Rejoin,
+    /// The order in which lanes, waves and workgroups reach memory
+    #[arg(long, value_parser = one_of(ORDERS), default_value = ORDERS[0].0, help_heading = "Running")]
+    order: Order,
     /// Stop when one wave has taken this many steps
     #[arg(long, value_name = "N", help_heading = "Running")]
     max_steps: Option<u64>,
@@ -104,11 +111,34 @@ enum Build {
     Debug,
 }
 
-#[derive(Clone, Copy, Default, ValueEnum)]
-enum Switch {
-    #[default]
-    ByTarget,
-    ByValue,
+/// The words for each choice of a schedule, the default first.
+type Choices<T> = &'static [(&'static str, T)];
+
+const SWITCHES: Choices<SwitchGrouping> =
+    &[("by-target", SwitchGrouping::ByTarget), ("by-value", SwitchGrouping::ByValue)];
+const REJOINS: Choices<Rejoin> = &[
+    ("maximal", Rejoin::Maximal),
+    ("whole-wave", Rejoin::WholeWaveOnly),
+    ("exits-behind-loop", Rejoin::ExitsBehindLoop),
+];
+const ORDERS: Choices<Order> = &[("rising", Order::Rising), ("falling", Order::Falling)];
+
+fn one_of<T: Copy + Send + Sync>(choices: Choices<T>) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(choices.iter().map(|(word, _)| word)).map(|given| {
+        choices.iter().find(|(word, _)| *word == given).expect("clap has checked the word").1
+    })
+}
+
+/// The options that choose a schedule, each with its value.
+pub fn schedule_words(schedule: Schedule) -> [(&'static str, &'static str); 3] {
+    fn word<T: PartialEq>(choices: Choices<T>, value: T) -> &'static str {
+        choices.iter().find(|(_, choice)| *choice == value).expect("each choice has a word").0
+    }
+    [
+        ("--switch", word(SWITCHES, schedule.switch)),
+        ("--rejoin", word(REJOINS, schedule.rejoin)),
+        ("--order", word(ORDERS, schedule.order)),
+    ]
 }
 
 impl ShaderArgs {
@@ -130,10 +160,6 @@ impl ShaderArgs {
             offline: self.offline,
             announce: Some(|text| eprintln!("no slangc was found: {text}")),
         };
-        let switch = match self.switch {
-            Switch::ByTarget => SwitchGrouping::ByTarget,
-            Switch::ByValue => SwitchGrouping::ByValue,
-        };
         Request {
             path: path.to_owned(),
             options,
@@ -144,7 +170,7 @@ impl ShaderArgs {
             },
             wave_size: self.wave_size,
             run: RunOptions {
-                schedule: Schedule { switch, ..Schedule::default() },
+                schedule: Schedule { switch: self.switch, rejoin: self.rejoin, order: self.order },
                 checks: !self.no_checks,
                 max_steps: self.max_steps,
                 ..RunOptions::default()
@@ -199,7 +225,7 @@ pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
 }
 
-fn wave_size(text: &str) -> Result<u32, &'static str> {
+pub fn wave_size(text: &str) -> Result<u32, &'static str> {
     let size = text.parse().ok().filter(|size| WAVE_SIZES.contains(size));
     size.ok_or("a wave has 4, 8, 16, 32, 64 or 128 lanes")
 }

@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use trace_format::{Backend, BufferId, Ending, Number, Print, Trace, Verdict};
-use wavedbg_runner::Report;
+use wavedbg_debugger::{plural, triple};
+use wavedbg_runner::{Report, Spot};
 
-use crate::hint::{Hints, coordinates, describe_blame};
+use crate::findings::Printer;
+use crate::hint::{Hints, describe_blame};
 use crate::terminal::{Tone, clean, paint};
-use crate::{findings, terminal};
 
 /// The most scalars of one buffer that are printed.
 const MAX_SHOWN: usize = 128;
@@ -26,8 +27,9 @@ pub fn text(report: &Report, file: &Path, hints: &Hints) -> String {
         lines.extend(trace.execution.prints.iter().map(printed));
     }
     let mut text = clean(&lines.join("\n")) + "\n\n";
-    for finding in &trace.execution.findings {
-        text += &findings::render(finding, &trace.maps, file, hints, terminal::has_colour());
+    for (index, finding) in trace.execution.findings.iter().enumerate() {
+        let command = hints.at(finding, Spot::Finding(index));
+        text += &Printer { maps: &trace.maps, main: file, note: None, command }.render(finding);
         text += "\n\n";
     }
     text + &verdict(report, hints)
@@ -46,25 +48,22 @@ pub fn values(report: &Report, buffer: BufferId) -> impl Iterator<Item = Option<
 }
 
 fn heading(trace: &Trace, file: &Path) -> String {
-    let size = |axes: [u32; 3]| match axes {
-        [x, 1, 1] => x.to_string(),
-        [x, y, z] => format!("{x}x{y}x{z}"),
-    };
-    let plural = |axes| if axes == [1; 3] { "" } else { "s" };
-    let (groups, threads) = (trace.dispatch.groups, trace.maps.group_size);
     let place = match &trace.execution.backend {
         Backend::Emulator => "in the emulator".to_owned(),
         Backend::Vulkan { device, driver } => format!("on {device} ({driver})"),
     };
-    format!(
-        "{}: {} workgroup{} of {} thread{}, in waves of {}, {place}",
-        file.display(),
-        size(groups),
-        plural(groups),
-        size(threads),
-        plural(threads),
-        trace.options.wave_size
-    )
+    let lanes = trace.options.wave_size;
+    format!("{}: {}, in waves of {lanes}, {place}", file.display(), dispatch(trace))
+}
+
+/// `4 workgroups of 8x8x1 threads`.
+pub fn dispatch(trace: &Trace) -> String {
+    let count = |axes: [u32; 3], noun: &str| match axes {
+        [x, 1, 1] => plural(x as usize, noun),
+        [x, y, z] => format!("{x}x{y}x{z} {noun}s"),
+    };
+    let (groups, threads) = (trace.dispatch.groups, trace.maps.group_size);
+    format!("{} of {}", count(groups, "workgroup"), count(threads, "thread"))
 }
 
 /// A title, then rows of values, each led by the index of its first.
@@ -103,7 +102,7 @@ fn listing(report: &Report, buffer: BufferId) -> Vec<String> {
 }
 
 fn printed(print: &Print) -> String {
-    let (group, text) = (coordinates(print.group), print.text.trim_end_matches('\n'));
+    let (group, text) = (triple(print.group), print.text.trim_end_matches('\n'));
     format!("[group {group} wave {} lane {}] {text}", print.wave, print.lane.0)
 }
 
@@ -125,10 +124,15 @@ fn verdict(report: &Report, hints: &Hints) -> String {
             format!("{} every expectation holds\n", paint("pass:", Tone::Good))
         }
         (Ending::Finished, Verdict::Fail) => {
-            let mut lines = trace.judgement.failures.clone();
-            lines.extend(report.blame.as_ref().map(describe_blame));
-            lines.push(format!("debug it: {}", hints.at_wrong_value(report.blame.as_ref())));
-            format!("{} {}\n", paint("fail:", Tone::Bad), clean(&lines.join("\n      ")))
+            format!("{} {}\n", paint("fail:", Tone::Bad), failure(report, hints))
         }
     }
+}
+
+/// The expectations that failed, who stored the first wrong value, and how to get there.
+pub fn failure(report: &Report, hints: &Hints) -> String {
+    let mut lines = report.trace.judgement.failures.clone();
+    lines.extend(report.blame.as_ref().map(describe_blame));
+    lines.push(format!("debug it: {}", hints.at_wrong_value(report.blame.as_ref())));
+    clean(&lines.join("\n      "))
 }

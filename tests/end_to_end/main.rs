@@ -1,5 +1,6 @@
 //! The `wavedbg` binary, as a user runs it. It is one program, since each takes long to link.
 
+mod check;
 mod compilers;
 mod debugger;
 mod diff;
@@ -13,6 +14,7 @@ mod test_files;
 
 fn main() {
     let areas = [
+        check::tests(),
         compilers::tests(),
         debugger::tests(),
         diff::tests(),

@@ -40,7 +40,7 @@ macro_rules! trials {
 pub(crate) use trials;
 
 /// A test that shows as ignored where a tool is missing, and fails there under WAVEDBG_NO_SKIPS.
-pub fn trial(name: &str, needs: &[Need], test: fn()) -> Trial {
+pub fn trial(name: &str, needs: &[Need], test: impl FnOnce() + Send + 'static) -> Trial {
     let missing = needs.iter().copied().find(|need| !need.is_met());
     let run = move || match missing {
         Some(need) => Err(format!("{need:?} is not installed").into()),

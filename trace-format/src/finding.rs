@@ -177,7 +177,7 @@ impl Code {
                 "ask for the lane count instead of assuming it, or require one wave size"
             }
             Self::ReconvergenceDependent => {
-                "declare maximal reconvergence, or move the wave op to where the whole wave is together"
+                "move the op to where the whole wave is together; outside a switch, maximal reconvergence mends it too"
             }
         }
     }

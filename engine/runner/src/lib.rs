@@ -8,6 +8,7 @@ mod blame;
 mod builds;
 mod host;
 mod run;
+mod sweep;
 mod testing;
 
 use std::path::PathBuf;
@@ -22,6 +23,7 @@ pub use backend::{Executed, execute};
 pub use blame::{Blame, Store};
 pub use host::Rerun;
 pub use run::{Report, Timing, run};
+pub use sweep::{Run, Sighting, SizeRuns, Spot, Sweep, list_sizes, sweep};
 pub use testing::{TestResult, TestStatus, find_tests, run_tests};
 
 /// What to run, and how.
@@ -56,6 +58,8 @@ pub enum RunError {
         "{0}\nthe emulator needs no device, and has every wave op and size: use --backend emulator"
     )]
     Device(DeviceError),
+    #[error("with {wave_size} lanes: {error}")]
+    AtSize { wave_size: u32, error: Box<FrontendError> },
     #[error("workgroup {group:?} cannot be recorded, since the dispatch has {groups:?} workgroups")]
     NoSuchGroup { group: [u32; 3], groups: [u32; 3] },
 }

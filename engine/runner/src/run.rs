@@ -28,6 +28,8 @@ pub struct Report {
     pub saves: Vec<(BufferId, PathBuf)>,
     /// The files that went into the run.
     pub paths: Vec<PathBuf>,
+    /// Whether the shader has atomics whose order could show in its outputs.
+    pub(crate) atomic_order_matters: bool,
 }
 
 /// Wall-clock seconds.
@@ -72,6 +74,7 @@ pub(crate) fn run_job(
     let control = Control { threads: request.threads, progress, watch: None };
     let Shown { dispatch, executed, notice } =
         run_builds(request.device.as_deref(), &job, &options, control)?;
+    let atomic_order_matters = executed.outcome.atomic_order_matters;
     let mut execution = executed.outcome.execution;
     Allow::filter(&request.allow, &executed.maps, &mut execution.findings);
     let judgement = match execution.ending {
@@ -97,5 +100,6 @@ pub(crate) fn run_job(
     // Who stored a value on a device is nothing that the emulator can tell.
     let blame = if request.device.is_some() { None } else { blame(&trace, control)? };
     let timing = Timing { compile: 0.0, execute: executed.seconds, device: executed.device_times };
-    Ok(Report { trace, timing, views: job.views, blame, saves: job.saves, paths: job.paths })
+    let (views, saves, paths) = (job.views, job.saves, job.paths);
+    Ok(Report { trace, timing, views, blame, saves, paths, atomic_order_matters })
 }

@@ -89,7 +89,7 @@ impl Machine<'_> {
                 }
                 (_, Some(_)) => "nothing orders the two workgroups",
                 _ if conflict.earlier.slot() / job.wave_size == slot / job.wave_size => {
-                    "no barrier orders them, which lanes of one wave need too"
+                    "no barrier orders them (lanes of one wave need one too)"
                 }
                 _ => "no barrier orders them",
             };

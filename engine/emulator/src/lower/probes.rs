@@ -1,12 +1,12 @@
 //! The instructions that record sites.
 
-use trace_format::SiteId;
+use trace_format::{SiteId, SiteKind};
 use wavedbg_spirv::{Source, When};
 
 use super::value::{Cell, Root, Value};
 use super::{Lowered, Lowering, MISMATCH};
 use crate::alu::Alu;
-use crate::ir::Kind;
+use crate::ir::{Kind, Val};
 use crate::sources::UNWRITTEN;
 
 impl Lowering<'_> {
@@ -30,6 +30,12 @@ impl Lowering<'_> {
             let cells = self.source(source).ok().filter(|cells| cells.len() == count);
             let cells = cells.unwrap_or_else(|| vec![unknown; count]);
             args.extend(cells.iter().flat_map(|cell| [cell.low, cell.high, cell.shadow]));
+        }
+        // Lanes that a wave op keeps apart get an event each, so its tag follows the columns.
+        if let SiteKind::WaveOp { .. } = self.plan.maps.sites[site].kind
+            && self.tag() != Val::ZERO
+        {
+            args.push(self.tag());
         }
         self.b.emit(Kind::Probe(site), &args, []);
     }

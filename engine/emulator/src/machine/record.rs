@@ -59,11 +59,14 @@ impl Recorder {
             return;
         }
         self.time += 1;
-        for (start, lanes) in context.mask.waves(job.wave_size) {
+        let (columns, tag) = columns.as_chunks();
+        let teams = tag.first().map(|&tag| context.teams(job.wave_size, tag));
+        let waves = teams.is_none().then(|| context.mask.waves(job.wave_size));
+        for (start, lanes) in waves.into_iter().flatten().chain(teams.into_iter().flatten()) {
             let log = &mut group.waves[start / job.wave_size].log;
             let before = log.bytes();
             log.push(site, lanes, self.time);
-            for column in columns.as_chunks().0 {
+            for column in columns {
                 push_column(log, context, column, start..start + job.wave_size, lanes);
             }
             self.events += 1;
