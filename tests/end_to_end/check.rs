@@ -108,10 +108,10 @@ fn a_kernel_without_one_of_its_barriers_has_a_race() {
         for (at, call) in text.match_indices("MemoryBarrierWithGroupSync();") {
             let start = text[..at].trim_end_matches(char::is_alphabetic).len();
             let broken = format!("{};{}", &text[..start], &text[at + call.len()..]);
-            let report = check_kernel(&broken, "--wave-sizes 32");
+            let report = check_kernel(&broken, "--wave-sizes 4,32");
             let races = findings(&report).iter().filter(|found| found["code"] == "data-race");
             let line = text[..at].lines().count();
-            assert!(races.count() > 0, "{name}, line {line}: {report:#}");
+            assert!(races.count() > 0, "{name}, line {line}: {}", report["findings"]);
             removed += 1;
         }
     }

@@ -34,7 +34,7 @@ fn a_finding_reads_like_a_compilers_error() {
         .says("error[inactive-lane-read]")
         .says("--> my a.wgsl:4:5")
         .says("lane 3 of wave 0");
-    ran.says("debug it: wavedbg run 'my a.wgsl' --wave-size 8 --at 'goto ");
+    ran.says("debug it: wavedbg run 'my a.wgsl' --wave-size 8 --at 'finding 1'");
     assert!(!ran.stdout.contains('\x1b'));
     let finding = &scratch.run("run 'my a.wgsl' --json").json()["findings"][0];
     let keys = ["code", "severity", "file", "line", "lanes"].map(|key| &finding[key]);

@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use spirv::ExecutionMode;
 use trace_format::Language;
-use wavedbg_spirv::Module;
+use wavedbg_spirv::{EntryPoint, Module};
 
 use crate::compile::{Compiler, Tool, Unit};
 use crate::error::{FrontendError, Result};
@@ -99,6 +100,17 @@ impl Shader {
         let text = &self.unit.text;
         if let Some(size) = Conditions(text).wave_size().filter(|_| self.format == Format::Sections)
         {
+            return WaveSizes::only(size);
+        }
+        let required = |module: &Module| {
+            let is_chosen = |entry: &EntryPoint| {
+                entry.is_compute()
+                    && self.unit.entry.as_ref().is_none_or(|name| *name == entry.name)
+            };
+            let entry = EntryPoint::all(module).into_iter().find(is_chosen)?;
+            entry.mode(module, ExecutionMode::SubgroupSize)?.first().copied()
+        };
+        if let Some(size) = self.binary.as_ref().and_then(required) {
             return WaveSizes::only(size);
         }
         let declared = || {

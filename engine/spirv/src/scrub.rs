@@ -75,7 +75,10 @@ impl Mentions {
                     found.continue_text(&text_of(2));
                     found.blanked.insert(inst.id(2));
                 }
-                (_, Some(Debug::DebugEntryPoint)) => drop(found.blanked.insert(inst.id(5))),
+                // The command line, and behind it glslang's working folder.
+                (_, Some(Debug::DebugEntryPoint)) => {
+                    found.blanked.extend(inst.words_from(5).iter().map(|&word| Id(word)));
+                }
                 (_, Some(Debug::DebugBuildIdentifier | Debug::DebugStoragePath)) => {
                     found.blanked.insert(inst.id(2));
                 }

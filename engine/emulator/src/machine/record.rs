@@ -70,7 +70,7 @@ impl Recorder {
                 push_column(log, context, column, start..start + job.wave_size, lanes);
             }
             self.events += 1;
-            self.bytes += log.bytes() - before;
+            self.bytes += log.bytes().saturating_sub(before);
         }
     }
 }
