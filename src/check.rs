@@ -40,6 +40,10 @@ pub struct Args {
 
 pub fn run(args: Args, given: &[String]) -> anyhow::Result<ExitCode> {
     let request = args.shader.request(&args.file);
+    anyhow::ensure!(
+        request.device.is_none(),
+        "check runs only in the emulator; leave out --backend"
+    );
     let sizes = match (&request.wave_size, args.wave_sizes.as_slice()) {
         (Some(size), _) => std::slice::from_ref(size),
         (None, []) => &WAVE_SIZES,

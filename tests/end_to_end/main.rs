@@ -4,6 +4,7 @@ mod check;
 mod compilers;
 mod debugger;
 mod diff;
+mod hostile;
 mod inputs;
 mod kernels;
 mod reports;
@@ -18,6 +19,7 @@ fn main() {
         compilers::tests(),
         debugger::tests(),
         diff::tests(),
+        hostile::tests(),
         inputs::tests(),
         kernels::tests(),
         reports::tests(),
