@@ -1,13 +1,16 @@
 //! The `wavedbg` binary, as a user runs it. It is one program, since each takes long to link.
 
+mod agreement;
 mod check;
 mod compilers;
 mod debugger;
+mod devices;
 mod diff;
 mod hostile;
 mod inputs;
 mod kernels;
 mod reports;
+mod shaders;
 mod sharing;
 mod support;
 mod terminal;
@@ -16,8 +19,10 @@ mod test_files;
 fn main() {
     let areas = [
         check::tests(),
+        agreement::tests(),
         compilers::tests(),
         debugger::tests(),
+        devices::tests(),
         diff::tests(),
         hostile::tests(),
         inputs::tests(),

@@ -1,20 +1,29 @@
 //! What the end-to-end tests share: a scratch folder to run in, and skips for missing tools.
 
 use std::ffi::OsStr;
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
+use std::time::Duration;
 use std::{env, fs};
 
 use libtest_mimic::Trial;
 use serde_json::Value;
 use tempfile::TempDir;
 use wavedbg_frontend::Tool;
+use wavedbg_vulkan::{DeviceInfo, Gpu, Settings};
 
 /// An optional tool that a test needs.
 #[derive(Clone, Copy, Debug)]
 pub enum Need {
     Slangc,
     Glslang,
+    SpirvVal,
+    /// Any device.
+    Vulkan,
+    /// For what no real GPU should be put through.
+    Lavapipe,
 }
 
 impl Need {
@@ -23,8 +32,26 @@ impl Need {
         match self {
             Self::Slangc => is_found(Tool::Slangc),
             Self::Glslang => is_found(Tool::Glslang),
+            Self::SpirvVal => which::which("spirv-val").is_ok(),
+            Self::Vulkan => device().is_some(),
+            Self::Lavapipe => device().is_some_and(|device| device.name.starts_with("llvmpipe")),
         }
     }
+}
+
+/// The device that `--backend vulkan` uses, if there is one.
+pub fn device() -> Option<&'static DeviceInfo> {
+    static DEVICE: LazyLock<Option<DeviceInfo>> = LazyLock::new(|| {
+        let gpu = Gpu::new(Settings {
+            program: env!("CARGO_BIN_EXE_wavedbg").into(),
+            device: None,
+            time_limit: Duration::from_secs(20),
+            repeat: NonZeroU32::MIN,
+            log_bytes: 0,
+        });
+        gpu.device(&Default::default()).ok().cloned()
+    });
+    DEVICE.as_ref()
 }
 
 /// Lists a module's tests, each with what it needs: `trials![a, b: Slangc + Glslang]`.
@@ -111,6 +138,12 @@ impl Scratch {
     /// Runs `wavedbg` with the words of `line`. Single quotes keep words together.
     pub fn run(&self, line: &str) -> Ran {
         Ran::of(&mut self.command(words(line)))
+    }
+
+    /// As [`Self::run`], with these variables set.
+    pub fn run_with(&self, environment: &[(&str, impl AsRef<OsStr>)], line: &str) -> Ran {
+        let variables = environment.iter().map(|(name, value)| (name, value));
+        Ran::of(self.command(words(line)).envs(variables))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The real binary on a pseudo-terminal, as a user drives it.
 
 use std::io::{Read, Write};
+use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
@@ -22,7 +23,7 @@ pub fn tests() -> Vec<Trial> {
 /// Only a test that fails waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);
 
-struct Terminal {
+pub struct Terminal {
     child: Box<dyn Child + Send + Sync>,
     keys: Box<dyn Write + Send>,
     output: Receiver<Vec<u8>>,
@@ -32,11 +33,16 @@ struct Terminal {
 
 impl Terminal {
     fn start(scratch: &Scratch, line: &str) -> Self {
+        Self::start_with(scratch, &[], line)
+    }
+
+    pub fn start_with(scratch: &Scratch, environment: &[(&str, PathBuf)], line: &str) -> Self {
         let pair = native_pty_system()
             .openpty(PtySize { rows: 24, cols: 80, ..PtySize::default() })
             .unwrap();
         let mut command = CommandBuilder::new(env!("CARGO_BIN_EXE_wavedbg"));
         command.args(words(line));
+        environment.iter().for_each(|(name, value)| command.env(name, value));
         command.cwd(scratch.path(""));
         let child = pair.slave.spawn_command(command).unwrap();
         let (mut reader, (sender, output)) =
@@ -63,14 +69,14 @@ impl Terminal {
 
     /// Types keys, and waits until the text is on the screen.
     #[track_caller]
-    fn press(&mut self, keys: &str, text: &str) {
+    pub fn press(&mut self, keys: &str, text: &str) {
         self.keys.write_all(keys.as_bytes()).unwrap();
         self.wait(text, |screen| screen.contents().contains(text));
     }
 
     /// Waits until the terminal is as it was, and returns the exit status.
     #[track_caller]
-    fn ends(&mut self) -> u32 {
+    pub fn ends(&mut self) -> u32 {
         self.wait("the normal screen", |screen| {
             !screen.alternate_screen()
                 && !screen.hide_cursor()

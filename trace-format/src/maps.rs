@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ConstructId, FileId, FunctionId, MemoryId, ScopeId, Site, SiteId, SourceFile, Table, TypeId,
-    Types, VariableId,
+    ConstructId, Feed, Field, FileId, FunctionId, MemoryId, Scalar, ScopeId, Site, SiteId,
+    SiteKind, SourceFile, Table, Type, TypeId, Types, VariableId,
 };
 
 /// Everything that is known about a module without running it.
@@ -38,6 +38,20 @@ impl Maps {
     /// The number of threads in a workgroup.
     pub fn group_threads(&self) -> u32 {
         self.group_size.iter().fold(1, |product, &size| product.saturating_mul(size))
+    }
+
+    /// Whether the order of the atomics can show in a result: the old value of one is used, or one
+    /// replaces a value or works on floats.
+    pub fn atomic_order_shows(&self) -> bool {
+        let is_atomic = |id: &SiteId| matches!(self.sites[*id].kind, SiteKind::Atomic(_));
+        let uses = |feed: &Feed| matches!(feed, Feed::Latest(ids) if ids.iter().any(is_atomic));
+        let is_float =
+            |field: &Field| matches!(self.types[field.ty], Type::Scalar(Scalar::Float(_)));
+        self.sites.values().iter().any(|site| {
+            site.feeds.iter().chain(&site.index_feeds).any(uses)
+                || matches!(&site.kind, SiteKind::Atomic(name)
+                    if name.ends_with("exchange") || name == "store" || site.fields.iter().any(is_float))
+        })
     }
 
     /// The text of a line, if its file is known.

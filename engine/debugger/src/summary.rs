@@ -59,6 +59,7 @@ impl Recording {
         };
         let ending = match &execution.ending {
             Ending::Finished => "finished",
+            Ending::StepLimit if device.is_some() => "stopped at the time limit",
             Ending::StepLimit => "stopped at the step limit",
             Ending::Interrupted => "interrupted",
             Ending::Unsupported { reason, .. } => reason,

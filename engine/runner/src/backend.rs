@@ -47,14 +47,12 @@ pub fn execute_on(
     let plan = Plan::new(dispatch)?;
     let DeviceRun { mut execution, mut notices, times } =
         device.run(dispatch, &plan, options, control.progress).map_err(RunError::Device)?;
-    let has =
-        |test: fn(&SiteKind) -> bool| plan.maps.sites.values().iter().any(|it| test(&it.kind));
-    if has(|kind| matches!(kind, SiteKind::Print(_))) {
+    if plan.maps.sites.values().iter().any(|site| matches!(site.kind, SiteKind::Print(_))) {
         execution.prints = wavedbg_emulator::recorded_prints(&plan, &execution.groups);
         notices.push("on a device, printf shows only in the recorded workgroups".to_owned());
     }
-    let atomic_order_matters = has(|kind| matches!(kind, SiteKind::Atomic(_)));
-    let outcome = Outcome { execution, writer: None, atomic_order_matters };
+    let outcome =
+        Outcome { execution, writer: None, atomic_order_matters: plan.maps.atomic_order_shows() };
     let seconds = started.elapsed().as_secs_f64();
     Ok(Executed { maps: plan.maps, outcome, seconds, device_times: times, notices })
 }

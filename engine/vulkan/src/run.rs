@@ -128,7 +128,7 @@ impl Run<'_> {
             outputs = recorded;
         }
         run.execution.outputs = outputs;
-        child.ask(&Request::Close, &[], self.step("closing the device")).map(drop)
+        child.ask(&Request::Close, &[], self.step("freeing the buffers")).map(drop)
     }
 
     fn step(&self, doing: &'static str) -> Step<'_> {

@@ -188,14 +188,17 @@ impl Causes {
     /// `odd` are the lanes that are in only one of the two masks.
     pub fn of_masks(&self, a: Step, b: Step, odd: LaneMask) -> Cause {
         let is_switch = |kind| matches!(kind, RegionKind::Choice(id) if a.maps().constructs.get(id).is_some_and(|c| c.kind == ConstructKind::Switch));
-        let switch = a
-            .regions()
-            .find(|region| is_switch(region.kind))
-            .filter(|_| b.regions().any(|region| is_switch(region.kind)));
-        let switch = switch.map(|region| Cause {
-            class: Class::SwitchGrouping,
-            at: a.wave.at(region.start).location(),
-        });
+        // Lanes with one selector value stay together, however a device groups the others.
+        let explains = |switch: &Step| {
+            let selectors = switch.field(Role::Value);
+            let selector = |lane| selectors.first().and_then(|row| row.cell(lane).bits());
+            let common: Vec<_> = (a.mask() & b.mask()).lanes().map(selector).collect();
+            odd.lanes().filter_map(selector).all(|value| !common.contains(&Some(value)))
+        };
+        let switches = a.regions().filter(|region| is_switch(region.kind));
+        let switch = (switches.map(|region| a.wave.at(region.start)).filter(explains).last())
+            .filter(|_| b.regions().any(|region| is_switch(region.kind)))
+            .map(|switch| Cause { class: Class::SwitchGrouping, at: switch.location() });
         let class = match () {
             () if self.fallback == Class::Program => Class::Program,
             () if self.maximal => Class::Mask,
@@ -259,7 +262,7 @@ impl Causes {
     }
 }
 
-pub fn has_atomics(recording: &Recording) -> bool {
+fn has_atomics(recording: &Recording) -> bool {
     recording.maps().sites.values().iter().any(|site| matches!(site.kind, SiteKind::Atomic(_)))
 }
 

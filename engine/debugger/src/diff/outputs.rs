@@ -2,7 +2,7 @@
 
 use trace_format::{LaneMask, Scalar};
 
-use super::causes::{Causes, has_atomics, is_close};
+use super::causes::{Causes, is_close};
 use super::{Cause, Class, Comparison, Difference};
 use crate::memory::Storage;
 use crate::{Cell, Radix, Recording};
@@ -48,7 +48,7 @@ pub fn compare(a: &Recording, b: &Recording, causes: &Causes, comparison: &mut C
                 Some(cause) => cause,
                 None if causes.fallback != Class::Value || !unseen => guess(causes.fallback),
                 None if is_close(scalar, bits, 1.0) => guess(Class::FloatPrecision),
-                None => seen.unwrap_or(guess(if reads_atomics(a) {
+                None => seen.unwrap_or(guess(if a.maps().atomic_order_shows() {
                     Class::AtomicsOrder
                 } else {
                     Class::Value
@@ -73,17 +73,4 @@ pub fn compare(a: &Recording, b: &Recording, causes: &Causes, comparison: &mut C
 
 fn first_difference(a: &[u8], b: &[u8], from: usize) -> Option<usize> {
     a.get(from..)?.iter().zip(b.get(from..)?).position(|(a, b)| a != b)
-}
-
-/// Whether the order of atomics can show: the old value of one is used, or it does not commute.
-fn reads_atomics(recording: &Recording) -> bool {
-    use trace_format::{Feed, SiteKind};
-    let sites = &recording.maps().sites;
-    let is_atomic = |id: &trace_format::SiteId| matches!(sites[*id].kind, SiteKind::Atomic(_));
-    let uses = |feed: &Feed| matches!(feed, Feed::Latest(ids) if ids.iter().any(is_atomic));
-    let replaces = |kind: &SiteKind| matches!(kind, SiteKind::Atomic(name) if name.contains("xchange") || name.contains("Store"));
-    has_atomics(recording)
-        && sites.values().iter().any(|site| {
-            replaces(&site.kind) || site.feeds.iter().chain(&site.index_feeds).any(uses)
-        })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use trace_format::{Column, Lane, LaneMask, Role, SiteKind};
+use trace_format::{Column, Lane, LaneMask, OUT_OF_BOUNDS, Role, SiteKind};
 
 use super::causes::{Causes, Mismatch};
 use super::{Cause, Comparison, Difference};
@@ -231,7 +231,9 @@ impl<'a> Walk<'a, '_> {
             let bits = [ours.bits[a.index()], theirs.bits[b.index()]]
                 .map(|bits| truncate(bits, scalar.bits()));
             let both_nan = bits.iter().all(|bits| scalar.number(*bits).to_f64().is_nan());
-            if bits[0] != bits[1] && !both_nan {
+            let both_outside =
+                role == Role::Offset && bits.iter().all(|bits| *bits >= OUT_OF_BOUNDS.into());
+            if bits[0] != bits[1] && !both_nan && !both_outside {
                 let undefined = ours.undefined.contains(a) || theirs.undefined.contains(b);
                 let earlier =
                     differing.iter().find(|(lane, _)| *lane == a).map(|(_, cause)| *cause);

@@ -10,6 +10,8 @@ use crate::features::Feature;
 use crate::protocol::{Failure, Job};
 
 pub struct Device {
+    /// Its number, and the features and extensions that are on.
+    terms: (usize, Vec<String>, Vec<String>),
     pub api: ash::Device,
     pub instance: ash::Instance,
     pub physical: vk::PhysicalDevice,
@@ -64,6 +66,7 @@ impl Device {
             let one =
                 vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1);
             Ok(Self {
+                terms: (job.device, job.features.clone(), job.extensions.clone()),
                 queue: api.get_device_queue(family as u32, 0),
                 commands: api.allocate_command_buffers(&one)?[0],
                 timestamps: api.create_query_pool(&timestamps, None)?,
@@ -75,6 +78,12 @@ impl Device {
                 pool,
             })
         }
+    }
+
+    /// Whether it is what [`Self::open`] would make for this job.
+    pub fn suits(&self, job: &Job) -> bool {
+        let (number, features, extensions) = &self.terms;
+        (*number, features, extensions) == (job.device, &job.features, &job.extensions)
     }
 
     /// Runs the commands that `record` writes, and waits. Later ones and the host see their writes.

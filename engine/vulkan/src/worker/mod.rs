@@ -18,6 +18,7 @@ use std::thread;
 use ash::vk;
 
 use crate::protocol::{self, Blobs, Failure, Reply, Request};
+use device::Device;
 use instance::Instance;
 use session::Session;
 
@@ -35,6 +36,8 @@ impl From<vk::Result> for Failure {
 #[derive(Default)]
 struct Worker {
     session: Option<Session>,
+    /// That of the last session. Opening one takes longer than most dispatches.
+    spare: Option<Device>,
     instance: Option<Instance>,
 }
 
@@ -80,8 +83,12 @@ impl Worker {
         };
         match (request, &mut self.session) {
             (Request::List, _) => return Ok((Reply::Devices(instance.describe()?), Vec::new())),
-            (Request::Open(job), session) => *session = Some(Session::open(instance, job, blobs)?),
-            (Request::Close, session) => session.take().into_iter().for_each(Session::close),
+            (Request::Open(job), session) => {
+                self.spare.take_if(|spare| !spare.suits(&job)).into_iter().for_each(Device::close);
+                let device = self.spare.take().map_or_else(|| Device::open(instance, &job), Ok)?;
+                *session = Some(Session::open(device, job, blobs)?);
+            }
+            (Request::Close, session) => self.spare = session.take().map(Session::close),
             (_, None) => return Err(Failure::Other("no device is open".to_owned())),
             (Request::Compile, Some(session)) => session.compile(&blobs.concat())?,
             (Request::Reset { log }, Some(session)) => session.reset(log)?,

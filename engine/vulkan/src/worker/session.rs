@@ -6,7 +6,6 @@ use wavedbg_spirv::LogShape;
 use super::Done;
 use super::descriptors::Descriptors;
 use super::device::{Device, c_string};
-use super::instance::Instance;
 use super::memory::{Buffer, Window};
 use crate::protocol::{Blobs, Descriptor, Failure, Job, View};
 
@@ -22,8 +21,7 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn open(instance: &Instance, job: Job, inputs: Blobs) -> Done<Self> {
-        let device = Device::open(instance, &job)?;
+    pub fn open(device: Device, job: Job, inputs: Blobs) -> Done<Self> {
         let buffers = job.buffers.iter().map(|&(size, _)| Buffer::new(&device, size));
         let buffers = buffers.collect::<Done<Vec<_>>>()?;
         Ok(Self {
@@ -124,12 +122,13 @@ impl Session {
         self.window.read(&self.device, buffer, bytes)
     }
 
-    pub fn close(self) {
+    /// Leaves the device with nothing on it.
+    pub fn close(self) -> Device {
         // SAFETY: the queue is idle, and `self` is used up.
         unsafe { self.device.api.destroy_pipeline(self.pipeline, None) };
         self.descriptors.destroy(&self.device);
         self.window.destroy(&self.device);
         self.buffers.into_iter().chain(self.log).for_each(|buffer| buffer.destroy(&self.device));
-        self.device.close();
+        self.device
     }
 }
