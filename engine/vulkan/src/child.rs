@@ -50,6 +50,10 @@ impl Child {
         let mut command = Command::new(program);
         command.arg(WORKER_ARGUMENT);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        // Mesa's cache serves lavapipe's texel code of one width to another, which then crashes.
+        if std::env::var_os("LP_NATIVE_VECTOR_WIDTH").is_some() {
+            command.env("MESA_SHADER_CACHE_DISABLE", "true");
+        }
         // Ctrl-C is for us to act on. The worker ends by itself when its input does.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
