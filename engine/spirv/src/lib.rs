@@ -27,7 +27,8 @@ pub use entry::EntryPoint;
 pub use flow::{Block, Flow, switch_cases};
 pub use graft::borrow_lines;
 pub use instrument::{
-    EventLayout, Instrumented, Instrumenting, LogShape, Piece, UNKNOWN_MEMORY, instrument, stripped,
+    Burst, EventLayout, Instrumented, Instrumenting, LogShape, Piece, UNKNOWN_MEMORY, instrument,
+    stripped,
 };
 pub use layout::Layouts;
 pub use module::{ExtSet, Function, Id, Instruction, Module, string_words};

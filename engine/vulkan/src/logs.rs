@@ -92,7 +92,7 @@ impl Logs {
         Summary { cells, wave, lane, wave_size }
     }
 
-    /// A word of the event that begins at this cell of a thread's log; zero behind the last row.
+    /// A word of the burst that begins at this cell of a thread's log; zero behind the last row.
     #[inline]
     pub fn word(&self, column: u32, cell: u32, word: usize) -> u32 {
         self.at(column, 1 + cell as usize + word / 4, word % 4)

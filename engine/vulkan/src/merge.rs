@@ -10,7 +10,7 @@ use half::f16;
 use trace_format::{
     Barrier, ColumnSource, ConstructId, Lane, LaneMask, Maps, SiteId, SiteKind, Wave, WaveLog,
 };
-use wavedbg_spirv::{Instrumented, Piece, Plan, UNKNOWN_MEMORY};
+use wavedbg_spirv::{Burst, Instrumented, Piece, Plan, UNKNOWN_MEMORY};
 
 use crate::DeviceError;
 use crate::logs::Logs;
@@ -23,9 +23,11 @@ pub struct Merged {
     pub is_consistent: bool,
 }
 
-/// An event as a lane logged it.
+/// A burst as a lane logged it.
 #[derive(Clone, Copy, PartialEq)]
 struct Head {
+    burst: usize,
+    /// That of its first event.
     site: SiteId,
     mask: LaneMask,
 }
@@ -113,14 +115,17 @@ impl Merger<'_> {
         self.read_heads(self.live)?;
         let mut ready = Vec::new();
         while !self.cut && !self.live.is_empty() {
-            let Head { site, mask } = self.next_event(&mut ready);
-            log.push(site, mask, barriers);
-            self.push_columns(&mut log, site, mask);
-            barriers +=
-                u32::from(self.maps.sites[site].kind == SiteKind::Barrier(Barrier::Workgroup));
+            let Head { burst, mask, .. } = self.next_burst(&mut ready);
+            let burst = &self.instrumented.bursts[burst];
+            for event in &burst.events {
+                log.push(event.site, mask, barriers);
+                self.push_columns(&mut log, &event.columns, mask);
+                let kind = &self.maps.sites[event.site].kind;
+                barriers += u32::from(*kind == SiteKind::Barrier(Barrier::Workgroup));
+            }
             for lane in mask.lanes() {
                 let cursor = &mut self.lanes[lane.index()];
-                cursor.cell += self.instrumented.events[site].cells;
+                cursor.cell += burst.cells;
                 cursor.latest = log.len();
             }
             self.read_heads(mask)?;
@@ -139,19 +144,20 @@ impl Merger<'_> {
                 continue;
             }
             let word = |word| self.logs.word(cursor.column, cursor.cell, word);
-            let site = SiteId(word(0));
-            let layout = self.instrumented.events.get(site).filter(|layout| layout.cells > 0);
-            let garbled = || DeviceError::Garbled(format!("it names site {}", site.0));
-            self.cut |= cursor.cell + layout.ok_or_else(garbled)?.cells > capacity;
+            let burst = word(0) as usize;
+            let garbled = || DeviceError::Garbled(format!("it names probe {burst}"));
+            let Burst { events, cells } =
+                self.instrumented.bursts.get(burst).ok_or_else(garbled)?;
+            self.cut |= cursor.cell + cells > capacity;
             let mask =
                 (0..self.mask_words).fold(0, |all, at| all | u128::from(word(1 + at)) << (32 * at));
-            cursor.head = Some(Head { site, mask: LaneMask(mask) });
+            cursor.head = Some(Head { burst, site: events[0].site, mask: LaneMask(mask) });
         }
         Ok(())
     }
 
     /// `ready` is room to work in.
-    fn next_event(&mut self, ready: &mut Vec<Head>) -> Head {
+    fn next_burst(&mut self, ready: &mut Vec<Head>) -> Head {
         ready.clear();
         let (mut unseen, mut first) = (self.live, None);
         while let Some(lane) = unseen.first() {
@@ -194,21 +200,16 @@ impl Merger<'_> {
             }
     }
 
-    fn push_columns(&self, log: &mut WaveLog, site: SiteId, mask: LaneMask) {
-        let pieces = &self.instrumented.events[site].pieces;
-        if pieces.is_empty() {
-            return;
-        }
+    fn push_columns(&self, log: &mut WaveLog, columns: &[(Piece, [usize; 2])], mask: LaneMask) {
         let [mut low, mut high] = [[0; 128]; 2];
-        let (mut word, mut unknown) = (1 + self.mask_words, 0u32);
-        for &piece in pieces {
-            for (half, word) in [&mut low, &mut high].into_iter().zip(word..word + piece.words()) {
+        let mut unknown = 0u32;
+        for &(piece, words) in columns {
+            for (half, word) in [&mut low, &mut high].into_iter().zip(words).take(piece.words()) {
                 for lane in mask.lanes() {
                     let cursor = &self.lanes[lane.index()];
                     half[lane.index()] = self.logs.word(cursor.column, cursor.cell, word);
                 }
             }
-            word += piece.words();
             let mut convert = |to: &dyn Fn(u32) -> Option<u32>| {
                 mask.lanes()
                     .try_for_each(|lane| to(low[lane.index()]).map(|new| low[lane.index()] = new))

@@ -1,8 +1,12 @@
 //! Makes a module record its sites on a device.
 //!
 //! A new entry point sends each workgroup to the plain code or to a copy with probes. A probe adds
-//! no branch and no atomic: each thread appends the site, a ballot and its values to a log of its
-//! own, at a place that is clamped by a select. Instructions that we do not know pass through.
+//! no branch and no atomic: each thread appends to a log of its own, at a place that is clamped by
+//! a select. Instructions that we do not know pass through.
+//!
+//! The unit of a log is a *burst*: the sites of a run of code with no branch, call or barrier in
+//! it. Lanes neither part nor meet there, so one ballot serves all its events, and a value that
+//! several of them hold is written once. That keeps a driver's compile time down.
 //!
 //! The *log buffer* is an array of cells of four words. Cell 0 is its [`LogShape`]. The others form
 //! rows with a column for each recorded thread, so that a wave writes neighbouring cells. Row 0
@@ -10,6 +14,7 @@
 //! rows below, and what does not fit lands in spare rows behind them.
 
 mod address;
+mod burst;
 mod copy;
 mod entry;
 mod probe;
@@ -18,7 +23,7 @@ mod values;
 mod writer;
 
 use spirv::{Capability, Decoration, Op};
-use trace_format::{Record, SiteId, Table};
+use trace_format::{Record, SiteId};
 
 use crate::{Id, Instruction, Module, Plan, SpirvError};
 pub use strip::stripped;
@@ -45,15 +50,23 @@ pub struct Instrumented {
     pub module: Module,
     /// The binding of the log buffer, in descriptor set 0.
     pub binding: u32,
-    pub events: Table<SiteId, EventLayout>,
+    pub bursts: Vec<Burst>,
 }
 
-/// One thread's part of an event: the site, a ballot of one word for each 32 lanes, and its pieces.
+/// What a thread logs in one go: the burst's number, a ballot of one word for each 32 lanes, and
+/// the words of its events.
 #[derive(Clone, Debug, Default)]
-pub struct EventLayout {
-    /// One for each column of the event.
-    pub pieces: Vec<Piece>,
+pub struct Burst {
+    /// At least one.
+    pub events: Vec<EventLayout>,
     pub cells: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct EventLayout {
+    pub site: SiteId,
+    /// Each column's piece, and the positions of its words in the burst.
+    pub columns: Vec<(Piece, [usize; 2])>,
 }
 
 /// How one column of an event is held in a log.
@@ -120,7 +133,7 @@ impl LogShape {
 impl Instrumented {
     /// The rows that a buffer needs behind its capacity.
     pub fn spare_rows(&self) -> u32 {
-        self.events.values().iter().map(|event| event.cells).max().unwrap_or(1)
+        self.bursts.iter().map(|burst| burst.cells).max().unwrap_or(1)
     }
 }
 
@@ -153,7 +166,7 @@ pub fn instrument(plan: &Plan, settings: Instrumenting<'_>) -> Result<Instrument
     // Ballots and storage buffers came with version 1.3.
     let version = module.version.max(0x1_03_00);
     let whole = Module::assemble(version, module.generator, writer.bound, instructions)?;
-    Ok(Instrumented { module: stripped(&whole, entry)?, binding, events: writer.events })
+    Ok(Instrumented { module: stripped(&whole, entry)?, binding, bursts: writer.bursts })
 }
 
 /// The lowest binding of set 0 that no variable has.

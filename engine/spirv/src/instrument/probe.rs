@@ -1,18 +1,16 @@
 //! Puts a probe at each site, in the order in which the emulator passes them.
 
-use spirv::{Op, Scope};
+use spirv::Op;
 use trace_format::{Field, MAX_COLUMNS, SiteId};
 
+use super::Piece;
 use super::address::{Address, Word};
 use super::values::Event;
 use super::writer::Writer;
-use super::{EventLayout, Piece};
 use crate::{Flow, Function, Id, Instruction, Source, When};
 
 /// The most scalars of one value that are recorded. Each costs instructions of its own.
 const MAX_SCALARS: u64 = 1024;
-/// Where a thread's count of cells stops, so that it never wraps.
-const MAX_COUNT: u32 = 1 << 30;
 
 /// Where a probe goes.
 #[derive(Clone, Copy)]
@@ -63,11 +61,16 @@ impl Writer<'_> {
                 self.probe(site, Spot { position, ..spot });
             }
         }
-        self.write_through(written..range.end);
+        self.write_through(written..closed);
+        self.close_burst();
+        self.write_through(closed..range.end);
     }
 
     fn write_through(&mut self, range: std::ops::Range<usize>) {
         for inst in &self.module.instructions()[range] {
+            if matches!(inst.op, Op::FunctionCall | Op::ControlBarrier | Op::Nop) {
+                self.close_burst();
+            }
             if inst.op == Op::FunctionCall {
                 self.hand_addresses(inst);
             }
@@ -78,13 +81,8 @@ impl Writer<'_> {
     fn probe(&mut self, id: SiteId, spot: Spot<'_>) {
         let (site, probe) = (&self.plan.maps.sites[id], &self.plan.probes[id]);
         let inst = &self.module.instructions()[site.instruction as usize];
-        let mut event = Event { words: vec![self.constant(id.0)], pieces: Vec::new() };
-        let (scope, cell) = (self.constant(Scope::Subgroup as u32), self.vector(self.uint, 4));
-        let yes = self.declare(Op::ConstantTrue, self.bool, &[]);
-        let ballot = self.value(Op::GroupNonUniformBallot, cell, &[scope, yes]);
-        for word in 0..self.settings.wave_size.div_ceil(32) {
-            event.words.push(self.component(ballot, word));
-        }
+        self.open_burst();
+        let mut event = Event::default();
         let address = probe.sources.contains(&Source::Memory).then(|| self.access(inst)).flatten();
         for (&field, &source) in site.fields.iter().zip(&probe.sources) {
             let count = self.plan.maps.types.scalar_count(field.ty);
@@ -95,9 +93,7 @@ impl Writer<'_> {
             let missing = vec![Piece::Missing; count.min(MAX_COLUMNS as u64) as usize];
             event.append(part.unwrap_or(Event { words: Vec::new(), pieces: missing }));
         }
-        self.log_words(&event.words);
-        let cells = event.words.len().div_ceil(4) as u32;
-        self.events[id] = EventLayout { pieces: event.pieces, cells };
+        self.log_event(id, event);
     }
 
     /// None for what cannot be recorded.
@@ -111,7 +107,10 @@ impl Writer<'_> {
         let module = self.module;
         let (word, piece) = match source {
             Source::Value(id) if self.is_available(id, spot) => {
-                return self.flatten(id, module.type_of(id));
+                let known = self.open.as_ref().and_then(|open| open.values.get(&id).cloned());
+                let value = known.or_else(|| self.flatten(id, module.type_of(id)))?;
+                self.open.as_mut()?.values.insert(id, value.clone());
+                return Some(value);
             }
             Source::Value(_) => return None,
             Source::Contents(pointer) => {
@@ -146,23 +145,5 @@ impl Writer<'_> {
             || spot.function.parameters.contains(&id)
             || (blocks[spot.block].range.start..spot.position).contains(&at)
             || above.any(|block| blocks[block].range.contains(&at))
-    }
-
-    fn log_words(&mut self, words: &[Id]) {
-        let log = self.log;
-        let [count, start, capacity, width] = [log.count, log.start, log.capacity, log.width]
-            .map(|variable| self.word(Op::Load, &[variable]));
-        let row = self.min(count, capacity);
-        let mut index = self.multiply_add(row, width, start);
-        for (position, cell) in words.chunks(4).enumerate() {
-            if position > 0 {
-                index = self.word(Op::IAdd, &[index, width]);
-            }
-            self.store_cell(index, cell);
-        }
-        let [cells, most] = [words.len().div_ceil(4) as u32, MAX_COUNT].map(|n| self.constant(n));
-        let count = self.word(Op::IAdd, &[count, cells]);
-        let count = self.min(count, most);
-        self.effect(Op::Store, &[log.count, count]);
     }
 }

@@ -8,7 +8,7 @@ use super::writer::Writer;
 use crate::{Atomic, Id, Instruction, scalar_type};
 
 /// An event, or a part of one.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Event {
     pub words: Vec<Id>,
     pub pieces: Vec<Piece>,

@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashMap;
 use spirv::{Capability, Decoration, Op, StorageClass};
-use trace_format::{SiteId, Table};
 
-use super::{EventLayout, Instrumenting};
+use super::burst::OpenBurst;
+use super::{Burst, Instrumenting};
 use crate::{Id, Instruction, Module, Plan};
 
 pub(super) struct Writer<'a> {
@@ -20,7 +20,8 @@ pub(super) struct Writer<'a> {
     pub code: Vec<Instruction>,
     /// The variables that the entry point has to list.
     pub interface: Vec<Id>,
-    pub events: Table<SiteId, EventLayout>,
+    pub bursts: Vec<Burst>,
+    pub open: Option<OpenBurst>,
     pub uint: Id,
     pub bool: Id,
     pub log: LogVariables,
@@ -60,7 +61,8 @@ impl<'a> Writer<'a> {
             globals: Vec::new(),
             code: Vec::new(),
             interface: Vec::new(),
-            events: plan.maps.sites.iter().map(|_| EventLayout::default()).collect(),
+            bursts: Vec::new(),
+            open: None,
             uint: Id::NONE,
             bool: Id::NONE,
             log: LogVariables::default(),
