@@ -24,6 +24,7 @@ pub fn tests() -> Vec<Trial> {
         what_a_device_lacks_is_named: Lavapipe,
         a_dispatch_that_never_ends_is_stopped: Lavapipe,
         a_lost_device_is_named: Vulkan,
+        a_debug_build_that_crashes_the_driver_gives_way: Vulkan + Glslang,
         a_driver_that_crashes_leaves_the_terminal_sane: Vulkan,
     ]
 }
@@ -165,7 +166,17 @@ fn faulty(fault: &str) -> (Scratch, [(&'static str, PathBuf); 3]) {
 fn a_lost_device_is_named() {
     let (scratch, environment) = faulty("lose");
     let ran = scratch.run_with(&environment, "run a.wgsl --backend vulkan");
-    ran.exits(2).says("the device was lost while running the shader").says(POINTS_TO_EMULATOR);
+    ran.exits(2).says("the device was lost while").says(POINTS_TO_EMULATOR);
+}
+
+fn a_debug_build_that_crashes_the_driver_gives_way() {
+    let (scratch, environment) = faulty("crash-once");
+    scratch.write(
+        "a.comp",
+        "#version 460\nlayout(binding = 0) buffer B { uint n; };\nvoid main() { n = 7; }",
+    );
+    let ran = scratch.run_with(&environment, "run a.comp --backend vulkan --expect n=7");
+    ran.exits(0).says("the plain build is shown").says("assertion failed in the compiler");
 }
 
 fn a_driver_that_crashes_leaves_the_terminal_sane() {

@@ -1,4 +1,4 @@
-//! `wavedbg diff`. Where a device would differ, a trace is edited or run under another schedule.
+//! `wavedbg diff`. For a difference that no device gives on request, a trace is edited or run under another schedule.
 
 use libtest_mimic::Trial;
 use serde_json::{Value, json};
@@ -11,6 +11,8 @@ pub fn tests() -> Vec<Trial> {
         the_same_run_agrees,
         the_order_of_a_branchs_sides_does_not_matter,
         switch_grouping_is_pinned_to_its_switch,
+        a_switch_may_not_part_lanes_with_one_selector,
+        an_index_past_the_end_is_the_same_however_far,
         a_wrong_value_is_forbidden,
         rounding_is_allowed_and_hides_no_wrong_value,
         what_follows_from_the_order_of_atomics_is_allowed,
@@ -121,6 +123,40 @@ fn switch_grouping_is_pinned_to_its_switch() {
         .says("the switch on line 7")
         .says("0x33")
         .says("0x11");
+}
+
+fn a_switch_may_not_part_lanes_with_one_selector() {
+    let scratch = recorded("switch t % 2 {\ncase 0: {\ndata[t] = 1;\n}\ndefault: {}\n}", ["", ""]);
+    edit(&scratch, |trace| {
+        let (wave, mut split) = (&mut trace.execution.groups[0].waves[0], WaveLog::default());
+        for step in 0..wave.log.len() {
+            let mask = wave.log.mask(step);
+            for part in if mask.0 == 0x55 { vec![0x05, 0x50] } else { vec![mask.0] } {
+                split.push(wave.log.site(step), LaneMask(part), 0);
+                for column in wave.log.columns(step) {
+                    let bits: Vec<_> = column.bits.iter().map(|bits| *bits as u32).collect();
+                    split.push_column(ColumnSource::Narrow(&bits), LaneMask::EMPTY);
+                }
+            }
+        }
+        (wave.log, trace.maps.maximal_reconvergence) = (split, true);
+    });
+    scratch
+        .run("diff b.wavetrace a.wavetrace --forbidden-only")
+        .exits(1)
+        .says("NOT allowed (mask)");
+}
+
+fn an_index_past_the_end_is_the_same_however_far() {
+    let scratch = recorded("data[t + 0x7000000f] = 1;", ["", ""]);
+    edit(&scratch, |trace| {
+        rewrite(trace, (0..trace.steps()).collect(), |site, role, bits| {
+            if site.kind == SiteKind::Store && role == Role::Offset {
+                bits.iter_mut().for_each(|offset| *offset ^= 1);
+            }
+        });
+    });
+    assert_eq!(classes(&scratch), json!([]));
 }
 
 fn a_wrong_value_is_forbidden() {

@@ -76,7 +76,10 @@ impl Debugger {
                 listing(
                     "findings",
                     findings.map(|(n, f)| self.recording.finding(n, f)),
-                    "The run has no findings.",
+                    match self.recording.is_from_device() {
+                        true => "A device does not look for wave bugs; run it in the emulator.",
+                        false => "The run has no findings.",
+                    },
                 )
             }
             Topic::Breakpoints => {

@@ -35,7 +35,7 @@ pub use breakpoints::Breakpoint;
 pub use cell::{Cell, Radix, Row};
 pub use command::{Command, SYNTAX};
 pub use debugger::Debugger;
-pub use diff::{Comparison, Difference};
+pub use diff::{Comparison, Difference, is_close};
 pub use host::{Host, NoHost};
 pub use memory::{Address, MemoryCell, MemoryView};
 pub use origin::{Origin, Source};

@@ -130,6 +130,10 @@ impl Recording {
                 plural(breakpoints, "breakpoint")
             ),
         ];
+        lines.extend(device.map(|_| {
+            "unknown    the order between waves, which values are undefined, and any wave bug"
+                .to_owned()
+        }));
         lines.extend(trace.judgement.failures.iter().map(|text| format!("failed     {text}")));
         lines.extend(trace.notices.iter().map(|text| format!("notice     {text}")));
         lines.extend(trace.provenance.damage.iter().map(|text| format!("damage     {text}")));

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use trace_format::{Code, Dispatch, Ending, Execution, Finding, LaneMask, RunOptions};
+use trace_format::{Backend, Code, Dispatch, Ending, Execution, Finding, LaneMask, RunOptions};
+use wavedbg_debugger::is_close;
 use wavedbg_emulator::Control;
 use wavedbg_frontend::Job;
 use wavedbg_spirv::{Module, borrow_lines};
-use wavedbg_vulkan::Gpu;
+use wavedbg_vulkan::{DeviceError, Gpu};
 
 use crate::RunError;
 use crate::backend::{Executed, execute_on, unobserved};
@@ -32,7 +33,15 @@ pub fn run_builds(
     let Some(debug) = &job.debug else {
         return show(&job.dispatch, execute_on(device, &job.dispatch, options, control)?, None);
     };
-    let stepped = execute_on(device, debug, options, control)?;
+    let stepped = match execute_on(device, debug, options, control) {
+        Err(RunError::Device(crash @ DeviceError::Crashed { .. })) => {
+            let dispatch = with_lines(&job.dispatch, debug)?;
+            let executed = execute_on(device, &dispatch, options, control)?;
+            let notice = format!("the plain build is shown, since with the debug build {crash}");
+            return show(&dispatch, executed, Some(&notice));
+        }
+        result => result?,
+    };
     if let Ending::StepLimit | Ending::Interrupted = stepped.outcome.execution.ending {
         return show(debug, stepped, None);
     }
@@ -55,13 +64,16 @@ pub fn run_builds(
     let Some(difference) = difference else { return show(debug, stepped, None) };
     drop((stepped, plain));
 
-    let module =
-        borrow_lines(&Module::parse(&job.dispatch.module)?, &Module::parse(&debug.module)?);
-    let dispatch = Dispatch { module: Arc::new(module.to_words()), ..job.dispatch.clone() };
+    let dispatch = with_lines(&job.dispatch, debug)?;
     let mut executed = execute_on(device, &dispatch, options, control)?;
     let finding = Finding {
         code: Code::DebugBuildDiffers,
-        message: format!("debug information changes the result: {difference}"),
+        message: match device {
+            None => format!("debug information changes the result: {difference}"),
+            Some(_) => format!(
+                "debug information changes the result, unless it is undefined or racy: {difference}"
+            ),
+        },
         location: None,
         related: Vec::new(),
         group: [0; 3],
@@ -75,8 +87,16 @@ pub fn run_builds(
     Ok(Shown { dispatch, executed, notice: None })
 }
 
-/// The first scalar that is defined in both builds, and differs.
+/// The plain build, with the lines of the debug build.
+fn with_lines(plain: &Dispatch, debug: &Dispatch) -> Result<Dispatch, RunError> {
+    let module = borrow_lines(&Module::parse(&plain.module)?, &Module::parse(&debug.module)?);
+    Ok(Dispatch { module: Arc::new(module.to_words()), ..plain.clone() })
+}
+
+/// The first scalar that is defined in both builds, and differs. A driver may round the floats of
+/// each build in its own way.
 fn first_difference(job: &Job, plain: &Execution, debug: &Execution) -> Option<String> {
+    let is_device = plain.backend != Backend::Emulator;
     plain.outputs.iter().find_map(|(id, output)| {
         let outputs = [output.as_ref()?, debug.outputs.get(id)?.as_ref()?];
         let (a, b) = (outputs[0].contents.as_ref()?, outputs[1].contents.as_ref()?);
@@ -85,7 +105,8 @@ fn first_difference(job: &Job, plain: &Execution, debug: &Execution) -> Option<S
         scalars.find_map(|(offset, scalar)| {
             let (a, b) = (scalar.read(a, offset)?, scalar.read(b, offset)?);
             let bytes = offset as u32..offset as u32 + scalar.bytes();
-            (a != b && !outputs.iter().any(|output| output.is_undefined(bytes.clone()))).then(
+            let is_same = a == b || (is_device && is_close(scalar, [a, b], 1.0));
+            (!is_same && !outputs.iter().any(|output| output.is_undefined(bytes.clone()))).then(
                 || {
                     let (name, path) = (&job.dispatch.buffers[id].name, view.path_at(offset));
                     format!(

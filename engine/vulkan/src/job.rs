@@ -50,7 +50,6 @@ impl Translation<'_> {
             push_constants: self.push_constants(&resources)?,
             specialization: specialization.collect(),
             entry: dispatch.entry.clone(),
-            groups: dispatch.groups,
             wave_size: device.varies_waves.then_some(wave_size),
         })
     }

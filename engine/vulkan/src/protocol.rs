@@ -24,7 +24,8 @@ pub enum Request {
     Reset {
         log: Option<(u64, [u32; 4])>,
     },
-    Dispatch,
+    /// This many workgroups.
+    Dispatch([u32; 3]),
     /// Asks for a blob for each writable buffer.
     ReadOutputs,
     /// Asks for this many bytes of the log buffer.
@@ -64,7 +65,6 @@ pub struct Job {
     pub push_constants: Vec<u8>,
     pub specialization: Vec<(u32, Vec<u8>)>,
     pub entry: String,
-    pub groups: [u32; 3],
     /// None where the device has only one.
     pub wave_size: Option<u32>,
     pub full_waves: bool,

@@ -150,9 +150,12 @@ impl Run<'_> {
         let mut best = None;
         for _ in 0..self.settings.repeat.get() {
             child.ask(&Request::Reset { log }, &[], self.step("filling the buffers"))?;
-            if let (Reply::Dispatched(Some(seconds)), _) =
-                child.ask(&Request::Dispatch, &[], step)?
-            {
+            // Lavapipe compiles at the first dispatch, which must not count against the time limit.
+            if self.device.is_lavapipe {
+                child.ask(&Request::Dispatch([0; 3]), &[], self.step("compiling the shader"))?;
+            }
+            let whole = Request::Dispatch(self.dispatch.groups);
+            if let (Reply::Dispatched(Some(seconds)), _) = child.ask(&whole, &[], step)? {
                 best = Some(seconds.min(best.unwrap_or(seconds)));
             }
         }
@@ -250,7 +253,7 @@ impl Run<'_> {
             let [plain, recorded] =
                 [plain, recorded].map(|bytes| scalar.number(scalar.read(bytes, start).unwrap_or(0)));
             Some(format!(
-                "the outputs differ between two runs: {}{path} is {plain} without recording and {recorded} with it. Atomics, a race, an undefined value or loose reconvergence can cause that. The recorded run is shown; --record none shows the other",
+                "the outputs differ between two runs: {}{path} is {plain} without recording and {recorded} with it. Float rounding, atomics, a race, an undefined value or loose reconvergence can cause that. The recorded run is shown; --record none shows the other",
                 self.dispatch.buffers[id].name
             ))
         })

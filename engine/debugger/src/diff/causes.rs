@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use trace_format::{
-    Code, ConstructKind, Feed, FunctionId, Lane, LaneMask, Role, Scalar, SiteId, SiteKind,
+    Code, ConstructKind, Feed, FunctionId, Lane, LaneMask, Role, Scalar, Site, SiteId, SiteKind,
     VariableId, WaveOp,
 };
 
@@ -53,8 +53,12 @@ pub struct Causes {
 impl Causes {
     pub fn new(a: &Recording, b: &Recording) -> Self {
         let (sites, others) = (a.maps().sites.values(), b.maps().sites.values());
-        let same_code =
-            sites.len() == others.len() && sites.iter().zip(others).all(|(a, b)| a.kind == b.kind);
+        // Two releases may trace the arguments of one call to different places.
+        let is_same = |(a, b): (&Site, &Site)| match (&a.kind, &b.kind) {
+            (SiteKind::Call { callee: a, .. }, SiteKind::Call { callee: b, .. }) => a == b,
+            (a, b) => a == b,
+        };
+        let same_code = sites.len() == others.len() && sites.iter().zip(others).all(is_same);
         let (ours, theirs) = (&a.trace.dispatch, &b.trace.dispatch);
         let contents_differ = |(a, b): (&trace_format::Buffer, &trace_format::Buffer)| {
             a.size != b.size

@@ -10,6 +10,8 @@ mod walk;
 
 use trace_format::{Ending, LaneMask, Location, Place};
 
+pub use causes::is_close;
+
 use crate::{Answer, Fact, Recording, plural, triple};
 
 /// The kinds of difference.
@@ -38,7 +40,7 @@ impl Class {
             Self::SwitchGrouping => (
                 "switch-grouping",
                 true,
-                "a device may group the lanes of a switch by target or by value; try --switch",
+                "a device may group the lanes of a switch by target or by value, as the emulator does with --switch by-target or by-value",
             ),
             Self::Reconvergence => (
                 "reconvergence",

@@ -307,12 +307,12 @@ fn subject(step: Step, role: Role, lane: Lane) -> String {
         (SiteKind::Load, _) => format!("the value loaded from {}", step.target(lane)),
         (SiteKind::Store, _) => format!("the value stored to {}", step.target(lane)),
         (SiteKind::Branch { .. } | SiteKind::Switch { .. }, _) => "the condition".to_owned(),
-        (SiteKind::Atomic(name) | SiteKind::WaveOp { name, .. }, Role::Result | Role::Stored) => {
-            format!("the result of {name}")
+        (SiteKind::Atomic(name), Role::Result | Role::Stored) => {
+            format!("the result of the atomic {name}")
         }
-        (SiteKind::Atomic(name) | SiteKind::WaveOp { name, .. }, _) => {
-            format!("an operand of {name}")
-        }
+        (SiteKind::Atomic(name), _) => format!("an operand of the atomic {name}"),
+        (SiteKind::WaveOp { name, .. }, Role::Result) => format!("the result of {name}"),
+        (SiteKind::WaveOp { name, .. }, _) => format!("an operand of {name}"),
         _ => format!("the value of the {}", step.kind_name()),
     }
 }

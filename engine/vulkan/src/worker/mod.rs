@@ -92,8 +92,8 @@ impl Worker {
             (_, None) => return Err(Failure::Other("no device is open".to_owned())),
             (Request::Compile, Some(session)) => session.compile(&blobs.concat())?,
             (Request::Reset { log }, Some(session)) => session.reset(log)?,
-            (Request::Dispatch, Some(session)) => {
-                return Ok((Reply::Dispatched(session.dispatch()?), Vec::new()));
+            (Request::Dispatch(groups), Some(session)) => {
+                return Ok((Reply::Dispatched(session.dispatch(groups)?), Vec::new()));
             }
             (Request::ReadOutputs, Some(session)) => return Ok((Reply::Done, session.outputs()?)),
             (Request::ReadLog(bytes), Some(session)) => {

@@ -94,10 +94,9 @@ impl Session {
         self.descriptors.bind(device, &descriptor, std::slice::from_ref(buffer))
     }
 
-    pub fn dispatch(&mut self) -> Done<Option<f64>> {
+    pub fn dispatch(&mut self, [x, y, z]: [u32; 3]) -> Done<Option<f64>> {
         let (api, job, layout) = (&self.device.api, &self.job, self.descriptors.layout);
         let (point, stage) = (vk::PipelineBindPoint::COMPUTE, vk::ShaderStageFlags::COMPUTE);
-        let [x, y, z] = job.groups;
         // SAFETY: the pipeline was made for this layout, all that it uses is bound, and the job is
         // within the device's limits.
         self.device.time(|commands| unsafe {

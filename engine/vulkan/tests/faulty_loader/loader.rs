@@ -2,6 +2,7 @@
 //!
 //! It hands every call to the loader at `REAL_LOADER`, but for the one that `FAULT` names: `lose`
 //! loses the device at the first dispatch, and `crash` aborts in the second pipeline's compiler.
+//! `crash-once` aborts in the first one's, unless the folder's file `crashed` says that it did.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::sync::OnceLock;
@@ -41,9 +42,9 @@ unsafe extern "C" fn device_lookup(device: Pointer, name: *const c_char) -> Poin
     let (found, name) = unsafe { (DEVICE_LOOKUP.wait()(device, name), CStr::from_ptr(name)) };
     match (std::env::var("FAULT").unwrap().as_str(), name.to_bytes()) {
         ("lose", b"vkGetQueryPoolResults") => lose as Pointer,
-        ("crash", b"vkCreateComputePipelines") => {
+        ("crash" | "crash-once", b"vkCreateComputePipelines") => {
             COMPILE.get_or_init(|| found as usize);
-            compile_once as Pointer
+            compile as Pointer
         }
         _ => found,
     }
@@ -55,7 +56,7 @@ extern "C" fn lose() -> c_int {
 
 type Compile = unsafe extern "C" fn(Pointer, u64, u32, Pointer, Pointer, Pointer) -> c_int;
 
-unsafe extern "C" fn compile_once(
+unsafe extern "C" fn compile(
     device: Pointer,
     cache: u64,
     count: u32,
@@ -64,7 +65,11 @@ unsafe extern "C" fn compile_once(
     pipelines: Pointer,
 ) -> c_int {
     static WAS_CALLED: AtomicBool = AtomicBool::new(false);
-    if WAS_CALLED.swap(true, Ordering::Relaxed) {
+    let crashes = match std::env::var("FAULT").unwrap().as_str() {
+        "crash-once" => std::fs::File::create_new("crashed").is_ok(),
+        _ => WAS_CALLED.swap(true, Ordering::Relaxed),
+    };
+    if crashes {
         println!("\x1b[?1049h\x1b[?25l");
         eprintln!("\x1b[?1049hassertion failed in the compiler");
         std::process::abort();
