@@ -125,6 +125,11 @@ pub type WideFn = fn(u64, u64, u64) -> u64;
 #[derive(Clone, Debug)]
 pub enum Kind {
     Alu(Alu),
+    /// `outer(inner(a, b), c)`.
+    Pair {
+        outer: Alu,
+        inner: Alu,
+    },
     /// Three low and high halves; a low and a high half.
     Wide(WideFn),
     /// None; the shadow of what was never written.
@@ -166,6 +171,8 @@ pub struct Access {
     pub unwritten: u32,
     /// The shadow of a read that is out of bounds; 0 where that is a finding at once.
     pub outside: u32,
+    /// Whether it is known never to race.
+    pub quiet: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use trace_format::{Dispatch, MAX_BUFFER_BYTES, Record, RunOptions, WAVE_SIZES};
 use wavedbg_spirv::Plan;
 
 use crate::ir::{AtomicOp, Kind};
-use crate::lanes::{CHUNK, Isa};
+use crate::lanes::{CHUNK, Isa, Registers};
 use crate::layout::Layout;
 use crate::lower::{Target, lower};
 use crate::mask::Mask;
@@ -52,7 +52,7 @@ impl<'a> Job<'a> {
         let mut compile = |records| {
             let target = Target { dispatch, plan, options, records };
             let program = passes::finish(lower(target, &mut sources)?, target, &sources, isa);
-            match u64::from(program.shadows.end) * slots as u64 * 4 {
+            match u64::from(program.shadows.end) * Registers::room(slots) as u64 * 4 {
                 ..=MAX_REGISTER_BYTES => Ok(program),
                 bytes => Err(EmulatorError::TooMuchMemory {
                     what: "the variables",

@@ -38,6 +38,14 @@ impl Mask {
         self.occupied |= other.occupied;
     }
 
+    #[inline(always)]
+    pub fn remove(&mut self, other: &Self) {
+        for (chunk, bits) in other.chunks() {
+            self.bits[chunk % MAX_CHUNKS] &= !bits;
+            self.occupied &= !(u64::from(self.chunk(chunk) == 0) << chunk);
+        }
+    }
+
     /// The slots that are in `other` too, and those that are not.
     pub fn split(&self, other: &Self) -> [Self; 2] {
         let mut parts = [Self::EMPTY; 2];

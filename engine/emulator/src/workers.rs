@@ -1,7 +1,7 @@
 //! Spreads the workgroups over CPU threads, and gathers what they found.
 //!
 //! The result is always that of running the workgroups one after the other. A run that cannot be
-//! sure of this starts again, with one thread or with more memory for the race check.
+//! sure of this starts again, with one thread or with closer scrutiny for races.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use trace_format::{Backend, Buffer, Ending, Execution, Order, Output, Record};
 
 use crate::Outcome;
-use crate::checks::{Findings, Overlaps};
+use crate::checks::{Findings, Overlaps, Scrutiny};
 use crate::job::Job;
 use crate::lanes::{Bytes, zeroed};
 use crate::layout::StorageKind;
@@ -19,8 +19,8 @@ use crate::machine::{Machine, Shared, Stop};
 /// What earlier attempts have shown to be needed.
 struct Needs {
     threads: usize,
-    /// The buffers whose race records must outlive their workgroup.
-    remembered: Vec<bool>,
+    /// For each storage.
+    scrutiny: Vec<Scrutiny>,
 }
 
 pub fn run(job: &Job<'_>) -> Outcome {
@@ -35,13 +35,12 @@ pub fn run(job: &Job<'_>) -> Outcome {
         } else {
             job.control.threads.clamp(1, job.group_count.max(1) as usize)
         },
-        remembered: vec![false; job.layout.storages.len()],
+        scrutiny: vec![Scrutiny::Screened; job.layout.storages.len()],
     };
     loop {
         if let Some(outcome) = attempt(job, falls, &mut needs) {
             return outcome;
         }
-        needs.threads = 1;
     }
 }
 
@@ -62,20 +61,26 @@ fn attempt(job: &Job<'_>, falls: bool, needs: &mut Needs) -> Option<Outcome> {
     let shared = Shared {
         bytes: views.chain([Bytes::read_only(&push)]).collect(),
         atomics: Mutex::new(()),
-        overlaps: Mutex::new(Overlaps::new(job, &needs.remembered)),
+        overlaps: Overlaps::new(job, &needs.scrutiny),
         abandoned: AtomicBool::new(false),
     };
     let mut machines: Vec<_> =
-        (0..needs.threads).map(|_| Machine::new(job, &shared, &needs.remembered)).collect();
+        (0..needs.threads).map(|_| Machine::new(job, &shared, &needs.scrutiny)).collect();
     job.control.progress.start(job.group_count);
     let ending = match run_groups(job, falls, &shared, &mut machines) {
         Ok(()) => Ending::Finished,
         Err(Stop::Ended(ending)) => ending,
-        Err(Stop::Contested(storage)) => {
-            needs.remembered[storage] = true;
+        Err(Stop::Contested(storage, scrutiny)) => {
+            needs.scrutiny[storage] = scrutiny;
+            if scrutiny == Scrutiny::Dispatch {
+                needs.threads = 1;
+            }
             return None;
         }
-        Err(Stop::Abandoned) => return None,
+        Err(Stop::Abandoned) => {
+            needs.threads = 1;
+            return None;
+        }
     };
     let mut reports: Vec<_> = machines.into_iter().map(Machine::report).collect();
     drop(shared);
@@ -175,7 +180,7 @@ fn run_together(
             for turn in start..batch_end(start).unwrap_or(start) {
                 let stop = match machine.run_group(turn, index(turn)) {
                     Ok(()) if !machine.has_undefined_outputs() => continue,
-                    Err(stop @ (Stop::Contested(_) | Stop::Ended(Ending::Interrupted))) => stop,
+                    Err(stop @ (Stop::Contested(..) | Stop::Ended(Ending::Interrupted))) => stop,
                     _ => Stop::Abandoned,
                 };
                 shared.abandoned.store(stop != Stop::Ended(Ending::Interrupted), Ordering::Relaxed);

@@ -8,10 +8,11 @@ mod ordering;
 mod overlaps;
 mod race_reports;
 mod races;
+mod screen;
 mod step_limit;
 mod undefined;
 
 pub use findings::Findings;
 pub use overlaps::Overlaps;
-pub use races::Races;
+pub use races::{Races, Scrutiny};
 pub use step_limit::StepCounter;

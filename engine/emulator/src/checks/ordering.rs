@@ -36,6 +36,8 @@ pub struct Ordering {
     /// The last barrier, and the last that covered buffers.
     pub barrier: u64,
     pub buffer_barrier: u64,
+    /// The last that covered buffers without the help of a fence behind it.
+    pub full_barrier: u64,
     /// Whether a fence has covered buffers since the last barrier.
     buffers_fenced: bool,
     waves: Vec<WaveClock>,
@@ -52,6 +54,7 @@ impl Ordering {
             group_start: 0,
             barrier: 0,
             buffer_barrier: 0,
+            full_barrier: 0,
             buffers_fenced: false,
             waves: vec![WaveClock::default(); waves],
             groups: Vec::new(),
@@ -62,7 +65,7 @@ impl Ordering {
     pub fn begin_group(&mut self, group: [u32; 3]) {
         self.now += 1;
         (self.group_start, self.barrier, self.buffer_barrier) = (self.now, self.now, self.now);
-        self.buffers_fenced = false;
+        (self.full_barrier, self.buffers_fenced) = (self.now, false);
         self.waves.fill(WaveClock::default());
         if !self.remembers {
             self.groups.clear();
@@ -74,7 +77,7 @@ impl Ordering {
         self.now += 1;
         self.barrier = self.now;
         if std::mem::take(&mut self.buffers_fenced) || covers_buffers {
-            self.buffer_barrier = self.now;
+            (self.buffer_barrier, self.full_barrier) = (self.now, self.now);
         }
         if self.remembers && self.waves.iter().any(|wave| wave.observed_buffer) {
             self.waves.iter_mut().for_each(|wave| wave.acquired_buffer = true);

@@ -2,6 +2,10 @@
 //!
 //! Most dispatches never do, so their race records can be dropped with each workgroup.
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
+
+use super::Scrutiny;
 use crate::job::Job;
 use crate::layout::StorageKind;
 
@@ -16,31 +20,35 @@ pub const ATOMIC: usize = 2;
 
 pub struct Overlaps {
     /// By storage and page.
-    pages: Vec<Vec<Touched>>,
+    pages: Vec<Vec<[AtomicU64; 3]>>,
 }
 
 impl Overlaps {
-    pub fn new(job: &Job<'_>, remembered: &[bool]) -> Self {
+    pub fn new(job: &Job<'_>, scrutiny: &[Scrutiny]) -> Self {
         let wanted = job.options.checks && job.group_count > 1;
-        let pages = job.layout.storages.iter().zip(remembered).map(|(storage, &remembered)| {
-            let watched =
-                wanted && storage.written && storage.kind == StorageKind::Buffer && !remembered;
+        let pages = job.layout.storages.iter().zip(scrutiny).map(|(storage, &scrutiny)| {
+            let watched = wanted && storage.written && storage.kind == StorageKind::Buffer;
+            let watched = watched && scrutiny != Scrutiny::Dispatch;
             let count = if watched { storage.granules().div_ceil(PAGE) } else { 0 };
-            vec![[0; 3]; count]
+            (0..count).map(|_| Default::default()).collect()
         });
         Self { pages: pages.collect() }
     }
 
     /// Adds what one workgroup did to a page. True if that could race with another's accesses.
-    pub fn add(&mut self, storage: usize, page: usize, own: Touched) -> bool {
-        let Some(all) = self.pages[storage].get_mut(page) else { return false };
-        let others =
-            std::mem::replace(all, [READ, WRITTEN, ATOMIC].map(|kind| all[kind] | own[kind]));
-        let meets = |kind: usize, rivals: &[usize]| {
-            rivals.iter().any(|&rival| own[kind] & others[rival] != 0)
-        };
-        meets(WRITTEN, &[READ, WRITTEN, ATOMIC])
-            || meets(READ, &[WRITTEN, ATOMIC])
-            || meets(ATOMIC, &[READ, WRITTEN])
+    #[inline(always)]
+    pub fn add(&self, storage: usize, page: usize, mut own: Touched) -> bool {
+        let Some(all) = self.pages[storage].get(page) else { return false };
+        // With one kind for each granule, a workgroup never takes its own bits for another's.
+        own[WRITTEN] |= own[READ] & own[ATOMIC];
+        (own[READ], own[ATOMIC]) = (own[READ] & !own[WRITTEN], own[ATOMIC] & !own[WRITTEN]);
+        let mut meets = 0;
+        for kind in [READ, WRITTEN, ATOMIC].into_iter().filter(|&kind| own[kind] != 0) {
+            // Each sets its bits before it looks at the others, so of two rivals one sees the other.
+            let alike = all[kind].fetch_or(own[kind], SeqCst);
+            let others = all[(kind + 1) % 3].load(SeqCst) | all[(kind + 2) % 3].load(SeqCst);
+            meets |= own[kind] & if kind == WRITTEN { others | alike } else { others };
+        }
+        meets != 0
     }
 }

@@ -20,7 +20,7 @@ impl Machine<'_> {
         storage: Option<usize>,
     ) {
         match storage {
-            _ if self.races.is_none() => {}
+            _ if self.races.is_none() || access.quiet => {}
             Some(storage) => self.check_storage(context, inst, access, storage, &context.mask),
             None => self.check_each_storage(context, inst, access),
         }
@@ -59,7 +59,7 @@ impl Machine<'_> {
         };
         job.isa.run(
             #[inline(always)]
-            |_| races.access(&job.sources, storage, accesses),
+            |isa| races.access(isa, &job.sources, storage, accesses),
         );
         if !races.conflicts.is_empty() {
             for conflict in std::mem::take(&mut races.conflicts) {

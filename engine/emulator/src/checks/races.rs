@@ -1,19 +1,30 @@
 //! `data-race` and `narrow-barrier`: two threads touch one granule, one writes, and nothing orders them.
 //!
-//! Each granule keeps a record of its last write and of reads by two threads.
-
-use std::sync::Mutex;
+//! Each granule keeps a record of its last write and of reads by two threads. That is slow, so a storage
+//! gets records only once a run has shown that it needs them.
 
 use rustc_hash::FxHashMap;
 use trace_format::Code;
 
 use super::ordering::Ordering;
 use super::overlaps::{ATOMIC, Overlaps, PAGE, READ, Touched, WRITTEN};
+use super::screen::Screen;
 use crate::job::Job;
-use crate::lanes::{CHUNK, View};
+use crate::lanes::{CHUNK, Isa, View};
 use crate::layout::{Storage, StorageKind};
 use crate::mask::{Mask, Ones};
 use crate::sources::{AccessId, AccessKind, Sources};
+
+/// How closely a storage is watched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scrutiny {
+    /// Only by a [`Screen`].
+    Screened,
+    /// With records that end with their workgroup.
+    Workgroup,
+    /// With records for the whole dispatch.
+    Dispatch,
+}
 
 /// One access: its time, its site and its thread's slot, from the top bits down. 0 is none.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -92,6 +103,10 @@ pub struct Accesses<'a> {
 pub struct Races {
     pub order: Ordering,
     ledgers: Vec<Ledger>,
+    /// For the storages that have no records.
+    screens: Vec<Option<Screen>>,
+    /// A storage that has turned out to need closer scrutiny.
+    pub wanted: Option<(usize, Scrutiny)>,
     /// By storage and granule: the threads that stored the same value there, and since when.
     agreeing: FxHashMap<(usize, usize), (u64, Mask)>,
     pub conflicts: Vec<Conflict>,
@@ -119,72 +134,83 @@ impl Horizon {
 }
 
 impl Races {
-    pub fn new(job: &Job<'_>, remembered: &[bool]) -> Self {
-        let ledger = |(&storage, &remembered): (&Storage, &bool)| {
-            let table =
-                vec![0; if storage.written { storage.granules().div_ceil(PAGE) } else { 0 }];
-            Ledger { storage, remembered, table, pages: Vec::new(), used: 0 }
-        };
+    pub fn new(job: &Job<'_>, scrutiny: &[Scrutiny]) -> Self {
+        let (mut ledgers, mut screens) = (Vec::new(), Vec::new());
+        for (&storage, &scrutiny) in job.layout.storages.iter().zip(scrutiny) {
+            let screened = scrutiny == Scrutiny::Screened;
+            let table = vec![0; if screened { 0 } else { storage.granules().div_ceil(PAGE) }];
+            let remembered = scrutiny == Scrutiny::Dispatch;
+            ledgers.push(Ledger { storage, remembered, table, pages: Vec::new(), used: 0 });
+            screens.push((screened && storage.written).then(|| Screen::new(storage)));
+        }
+        let remembers = scrutiny.contains(&Scrutiny::Dispatch);
         Self {
-            order: Ordering::new(
-                job.wave_size,
-                job.slots / job.wave_size,
-                remembered.contains(&true),
-            ),
-            ledgers: job.layout.storages.iter().zip(remembered).map(ledger).collect(),
+            order: Ordering::new(job.wave_size, job.slots / job.wave_size, remembers),
+            ledgers,
+            screens,
+            wanted: None,
             agreeing: FxHashMap::default(),
             conflicts: Vec::new(),
         }
     }
 
-    /// Drops the workgroup's records. Returns a buffer whose records should have been kept.
-    pub fn end_group(&mut self, overlaps: &Mutex<Overlaps>) -> Option<usize> {
-        let mut overlaps = overlaps.lock().expect("no other thread has panicked");
-        let mut contested = None;
+    /// Drops the workgroup's records, and notes a buffer whose records should have been kept.
+    #[inline(always)]
+    pub fn end_group(&mut self, isa: Isa, overlaps: &Overlaps) {
         self.agreeing.clear();
-        for (index, ledger) in self.ledgers.iter_mut().enumerate() {
-            if ledger.storage.kind == StorageKind::Buffer && !ledger.remembered {
+        for (index, (ledger, screen)) in self.ledgers.iter_mut().zip(&mut self.screens).enumerate()
+        {
+            let mut hand_over = |page, touched| {
+                if overlaps.add(index, page, touched) {
+                    self.wanted = Some((index, Scrutiny::Dispatch));
+                }
+            };
+            if let Some(screen) = screen {
+                screen.end_group(isa, hand_over);
+            } else if ledger.storage.kind == StorageKind::Buffer && !ledger.remembered {
                 for page in &mut ledger.pages[..std::mem::take(&mut ledger.used)] {
                     ledger.table[page.number] = 0;
-                    if overlaps.add(index, page.number, std::mem::take(&mut page.touched)) {
-                        contested = Some(index);
-                    }
+                    hand_over(page.number, std::mem::take(&mut page.touched));
                 }
             }
         }
-        contested
     }
 
     /// Records the accesses, and leaves what they race with in [`Self::conflicts`].
     #[inline(always)]
-    pub fn access(&mut self, sources: &Sources, storage: usize, accesses: Accesses<'_>) {
+    pub fn access(&mut self, isa: Isa, sources: &Sources, storage: usize, accesses: Accesses<'_>) {
         let Ledger { storage: Storage { kind, shift, .. }, remembered, .. } = self.ledgers[storage];
         let order = &self.order;
-        let since = if kind == StorageKind::Buffer { order.buffer_barrier } else { order.barrier };
+        let [since, sure_since] = match kind {
+            StorageKind::Buffer => [order.buffer_barrier, order.full_barrier],
+            StorageKind::Shared { .. } | StorageKind::Push => [order.barrier; 2],
+        };
         let foreign = if remembered { order.group_start } else { 0 };
         let [recent, foreign] = [since, foreign].map(|time| Record::new(time, AccessId(0)));
-        let horizon = Horizon { recent, foreign };
+        let kind = match accesses.kind {
+            AccessKind::Write => WRITTEN,
+            AccessKind::AtomicWrite => ATOMIC,
+            AccessKind::Read | AccessKind::Poll | AccessKind::AtomicRead => READ,
+        };
         for piece in 0..(accesses.bytes >> shift).max(1) {
             let piece =
                 Accesses { displacement: accesses.displacement + (piece << shift), ..accesses };
-            match accesses.kind {
-                AccessKind::Write => self.each_lane::<WRITTEN>(sources, storage, piece, horizon),
-                AccessKind::AtomicWrite => {
-                    self.each_lane::<ATOMIC>(sources, storage, piece, horizon)
+            if let Some(screen) = &mut self.screens[storage] {
+                if screen.access(isa, piece, kind, sure_since) {
+                    self.wanted = Some((storage, Scrutiny::Workgroup));
                 }
-                AccessKind::Read | AccessKind::Poll | AccessKind::AtomicRead => {
-                    self.each_lane::<READ>(sources, storage, piece, horizon);
-                }
+            } else {
+                self.each_lane(sources, storage, piece, kind, Horizon { recent, foreign });
             }
         }
     }
 
-    #[inline(always)]
-    fn each_lane<const KIND: usize>(
+    fn each_lane(
         &mut self,
         sources: &Sources,
         storage: usize,
         accesses: Accesses<'_>,
+        kind: usize,
         horizon: Horizon,
     ) {
         let stamp = Record::new(self.order.now, accesses.site);
@@ -199,11 +225,11 @@ impl Races {
                 }
                 let granule = offset >> shift;
                 let page = self.ledgers[storage].page(granule / PAGE);
-                page.touched[KIND] |= 1 << (granule % PAGE);
+                page.touched[kind] |= 1 << (granule % PAGE);
                 let cell = &mut page.cells[granule % PAGE];
                 let (before, own) = (*cell, Record(stamp.0 | slot as u64));
                 let mut suspect = horizon.includes(before.write, slot);
-                if KIND == READ {
+                if kind == READ {
                     let displaces = horizon.includes(before.read, slot)
                         & !horizon.is_foreign(before.other_read);
                     (cell.read, cell.other_read) =

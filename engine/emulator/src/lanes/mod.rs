@@ -7,11 +7,13 @@
 
 mod bytes;
 mod isa;
+mod kernels;
 mod registers;
 
 pub use bytes::{Bytes, zeroed};
 pub use isa::Isa;
-pub use registers::{AluStep, Registers, View};
+pub use kernels::AluStep;
+pub use registers::{Registers, View};
 
 /// The lanes that are computed together.
 pub const CHUNK: usize = 16;

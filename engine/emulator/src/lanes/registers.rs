@@ -1,30 +1,38 @@
-//! The register file, and the kernels that compute in it.
+//! The register file.
 //!
-//! A register is *uniform* when all its lanes are equal. It then keeps one chunk, which every chunk
+//! A register is *uniform* when all its lanes are equal. It then keeps one block, which every
 //! index reads, so that kernels need no second form. Only chunks with an active lane are computed;
 //! the other lanes of a register hold leftovers.
 
-use super::isa::{Level, for_x86};
-use super::{CHUNK, Chunk, Isa, by_lane};
-use crate::alu::{Alu, Lanewise, Visitor};
+use super::{CHUNK, Chunk, Isa};
 use crate::ir::Val;
 use crate::mask::{Mask, Ones};
 
+/// The chunks that a kernel computes in one turn of its loop.
+pub(super) const BLOCK: usize = 4;
+
 /// Where a register's lanes are. A whole register's lanes from `start` on are always within the file.
 #[derive(Clone, Copy, Debug)]
-struct Slot {
-    start: u32,
+pub(super) struct Slot {
+    pub start: u32,
     /// What to `and` a lane's index with: 0 if the register is uniform, else all ones.
-    spread: u32,
+    pub spread: u32,
+}
+
+impl Slot {
+    #[inline(always)]
+    fn lane(self, slot: usize) -> usize {
+        self.start as usize + (slot & self.spread as usize)
+    }
 }
 
 #[derive(Debug)]
 pub struct Registers {
-    slots: Vec<Slot>,
-    words: Vec<u32>,
+    pub(super) slots: Vec<Slot>,
+    pub(super) words: Vec<u32>,
     lanes: usize,
     /// A bit for each chunk of a register.
-    chunks: u64,
+    pub(super) chunks: u64,
 }
 
 /// A register, to read single lanes from.
@@ -61,12 +69,18 @@ impl Registers {
     /// words.
     pub fn new(count: usize, lanes: usize) -> Self {
         assert!(lanes.is_multiple_of(CHUNK) && (CHUNK..=64 * CHUNK).contains(&lanes));
+        let chunks = u64::MAX >> (64 - lanes / CHUNK);
+        let lanes = Self::room(lanes);
         assert!(count <= (1 << 31) / lanes);
         let words = vec![0; count * lanes + CHUNK];
         let first = words.as_ptr().addr().wrapping_neg() % size_of::<Chunk>() / size_of::<u32>();
         let slot = |index| Slot { start: (first + index * lanes) as u32, spread: 0 };
-        let chunks = u64::MAX >> (64 - lanes / CHUNK);
         Self { slots: (0..count).map(slot).collect(), words, lanes, chunks }
+    }
+
+    /// The words that a register with this many lanes takes.
+    pub fn room(lanes: usize) -> usize {
+        lanes.max(BLOCK * CHUNK)
     }
 
     #[inline(always)]
@@ -85,7 +99,7 @@ impl Registers {
     pub fn set_uniform(&mut self, register: Val, value: u32) {
         let slot = &mut self.slots[register.index()];
         slot.spread = 0;
-        self.words[slot.start as usize..][..CHUNK].fill(value);
+        self.words[slot.start as usize..][..BLOCK * CHUNK].fill(value);
     }
 
     /// The lanes of a register, to overwrite: what they hold is not its value.
@@ -163,6 +177,33 @@ impl Registers {
         }
     }
 
+    /// Gives each lane of a mask its own lane of the register that lies its index past `first`.
+    pub fn pick(&mut self, to: Val, first: Val, indices: Val, mask: &Mask) {
+        let (slots, index) = (&self.slots[first.index()..], self.slots[indices.index()]);
+        let start = self.slots[to.index()].start as usize;
+        for (chunk, bits) in mask.chunks() {
+            for slot in Ones(bits.into()).map(|at| chunk * CHUNK + at) {
+                let from = slots[self.words[index.lane(slot)] as usize];
+                self.words[start + slot] = self.words[from.lane(slot)];
+            }
+        }
+        self.output(to);
+    }
+
+    /// The reverse of [`Self::pick`].
+    pub fn put(&mut self, first: Val, indices: Val, from: Val, mask: &Mask) {
+        let (index, from) = (self.slots[indices.index()], self.slots[from.index()]);
+        for (chunk, bits) in mask.chunks() {
+            for slot in Ones(bits.into()).map(|at| chunk * CHUNK + at) {
+                let (to, value) =
+                    (Val(first.0 + self.words[index.lane(slot)]), self.words[from.lane(slot)]);
+                if self.uniform(to) != Some(value) {
+                    self.lanes_mut(to)[slot] = value;
+                }
+            }
+        }
+    }
+
     /// Takes over the registers from `first` on of another file of the same size, for the lanes of a mask.
     pub fn adopt(&mut self, isa: Isa, other: &Self, first: Val, mask: &Mask, others_matter: bool) {
         for register in (first.0..self.slots.len() as u32).map(Val) {
@@ -182,117 +223,6 @@ impl Registers {
                         out[chunk] = isa.blend(bits, from.chunk(chunk), &out[chunk]);
                     }
                 }
-            }
-        }
-    }
-}
-
-/// An operation with its registers, and the kernel for this CPU.
-#[derive(Clone, Copy, Debug)]
-pub struct AluStep {
-    kernel: Kernel,
-    result: Val,
-    args: [Val; 4],
-}
-
-type Kernel = unsafe fn(&mut Registers, &AluStep, u64);
-
-impl AluStep {
-    pub fn new(isa: Isa, op: Alu, result: Val, given: &[Val]) -> Self {
-        struct Choose(Isa);
-        impl Visitor for Choose {
-            type Output = Kernel;
-            fn visit<Op: Lanewise>(self) -> Kernel {
-                match self.0.0 {
-                    Level::Portable => kernel::<Op>,
-                    #[cfg(target_arch = "x86_64")]
-                    Level::Avx2 => kernel_avx2::<Op>,
-                    #[cfg(target_arch = "x86_64")]
-                    Level::Avx512 => kernel_avx512::<Op>,
-                }
-            }
-        }
-        let mut args = [Val::ZERO; 4];
-        args[..given.len()].copy_from_slice(given);
-        Self { kernel: op.visit(Choose(isa)), result, args }
-    }
-
-    /// Computes the chunks whose bits are set.
-    #[inline(always)]
-    pub fn run(&self, registers: &mut Registers, chunks: u64) {
-        // SAFETY: an `Isa` proved that the CPU has the kernel's features.
-        unsafe { (self.kernel)(registers, self, chunks) }
-    }
-}
-
-for_x86! {
-    fn kernel_avx2, kernel_avx512 [Op: Lanewise] => (registers: &mut Registers, step: &AluStep, chunks: u64) {
-        kernel::<Op>(registers, step, chunks)
-    }
-}
-
-#[inline(always)]
-fn kernel<Op: Lanewise>(registers: &mut Registers, step: &AluStep, chunks: u64) {
-    let mut args = [Slot { start: 0, spread: 0 }; 4];
-    let mut spread = 0;
-    for (arg, register) in args.iter_mut().zip(step.args).take(Op::ARITY) {
-        *arg = registers.slots[register.index()];
-        spread |= arg.spread;
-    }
-    let out = &mut registers.slots[step.result.index()];
-    out.spread = spread;
-    let (out, words) = (out.start as usize, registers.words.as_mut_ptr());
-    for chunk in Ones(if spread == 0 { 1 } else { chunks & registers.chunks }) {
-        let offset = (chunk * CHUNK) as u32;
-        // SAFETY: a slot has room for all the lanes of a register, and `offset` is the first lane of
-        // one of its chunks.
-        unsafe {
-            let read = |slot: Slot| {
-                words
-                    .add(slot.start as usize)
-                    .add((offset & slot.spread) as usize)
-                    .cast::<Chunk>()
-                    .read()
-            };
-            let [a, b, c, d] = [read(args[0]), read(args[1]), read(args[2]), read(args[3])];
-            let result = by_lane(
-                #[inline(always)]
-                |at| Op::apply([a[at], b[at], c[at], d[at]]),
-            );
-            words.add(out + offset as usize).cast::<Chunk>().write(result);
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_set_of_vector_instructions_gives_the_bits_of_the_scalar_operation() {
-        let floats =
-            [1.5f32, -2.5, 1e-40, 3e38, f32::INFINITY, f32::NAN, -0.0, 65520.0].map(f32::to_bits);
-        let samples =
-            [[0, 1, 7, 33, u32::MAX, i32::MAX as u32, 0xffc0_1234, 0x7c01], floats].concat();
-        let arg = |operand: usize, lane: usize| {
-            samples[(lane / (1 + operand % 2 * 15) + operand / 2 * 5) % 16]
-        };
-        let mut registers = Registers::new(5, 256);
-        for operand in 0..4 {
-            let lanes = registers.output(Val(operand as u32));
-            lanes.iter_mut().enumerate().for_each(|(lane, out)| *out = arg(operand, lane));
-        }
-        for (isa, &op) in
-            Isa::available().into_iter().flat_map(|isa| Alu::ALL.iter().map(move |op| (isa, op)))
-        {
-            AluStep::new(isa, op, Val(4), &[0, 1, 2, 3].map(Val)).run(&mut registers, u64::MAX);
-            for lane in 0..256 {
-                let args = [0, 1, 2, 3].map(|operand| arg(operand, lane));
-                assert_eq!(
-                    registers.view(Val(4)).at(lane),
-                    op.apply(args),
-                    "{op:?} of {args:x?} with {isa:?}"
-                );
             }
         }
     }

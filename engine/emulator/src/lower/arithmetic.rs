@@ -1,6 +1,6 @@
 //! The core instructions that work on each component alone, and what they do to shadows.
 
-use spirv::{Decoration, FPRoundingMode, Op};
+use spirv::Op;
 use trace_format::Scalar;
 use wavedbg_spirv::{Id, Instruction};
 
@@ -40,11 +40,13 @@ impl Lowering<'_> {
                 Ok(both)
             }
             _ => {
-                let rounding = self.module.decoration(inst.result, Decoration::FPRoundingMode);
-                if rounding.is_some_and(|mode| mode != FPRoundingMode::RTE as u32) {
-                    return Err(Refusal::Needs("a rounding mode other than to nearest".to_owned()));
-                }
                 let to = self.scalar(self.plan.layouts.of(inst.ty))?;
+                if let Some(mode) = self.directed_rounding(inst, to) {
+                    return self.each(&operands, |this, args| match (op, from) {
+                        (Op::FConvert, Scalar::Float(_)) => Ok(this.round(args[0], from, to, mode)),
+                        _ => Err(Refusal::rounding()),
+                    });
+                }
                 self.each(&operands, |this, args| this.component(op, from, to, args))
             }
         }

@@ -161,6 +161,7 @@ impl Builder {
             (Select, ..) if b == c => b,
             (UDiv, _, Some(by)) if by.is_power_of_two() => self.with(Shr, a, by.ilog2()),
             (URem, _, Some(by)) if by.is_power_of_two() => self.with(And, a, by - 1),
+            (Flush, ..) if self.expressions.get(&a)?.0.keeps_flushed() => a,
             (Or, ..) => self.rotation(a, b).or_else(|| self.rotation(b, a))?,
             _ => return None,
         })

@@ -1,5 +1,6 @@
 //! Conversions between numbers, and bit casts.
 
+use spirv::{Decoration, ExecutionMode, FPRoundingMode, Op};
 use trace_format::Scalar;
 use wavedbg_spirv::Instruction;
 
@@ -60,6 +61,47 @@ impl Lowering<'_> {
         };
         let result = self.b.wide(function, &[bits]);
         if to.bits() == 64 { result } else { narrow(self.wrap(result[0], to.bits())) }
+    }
+
+    /// How a float result is rounded, unless that is to the nearest.
+    pub(super) fn directed_rounding(
+        &self,
+        inst: &Instruction,
+        to: Scalar,
+    ) -> Option<FPRoundingMode> {
+        let own = self.module.decoration(inst.result, Decoration::FPRoundingMode);
+        let rounds = matches!(to, Scalar::Float(_)) && inst.op != Op::FNegate;
+        let declared = self.float_modes.contains(&(ExecutionMode::RoundingModeRTZ, to.bits()));
+        let mode =
+            own.and_then(FPRoundingMode::from_u32).or(declared.then_some(FPRoundingMode::RTZ));
+        mode.filter(|&mode| rounds && mode != FPRoundingMode::RTE)
+    }
+
+    /// Converts a float to another: the nearest, or its neighbour if that went the wrong way.
+    pub(super) fn round(
+        &mut self,
+        bits: Bits,
+        from: Scalar,
+        to: Scalar,
+        mode: FPRoundingMode,
+    ) -> Bits {
+        let near = self.convert(bits, from, to);
+        if to.bits() >= from.bits() {
+            return near;
+        }
+        let (width, back) = (from.bits(), self.convert(near, to, from));
+        let [size, rounded] = [bits, back].map(|bits| self.float_abs(width, bits));
+        let grew = self.compare(Alu::FLt, width, size, rounded);
+        let shrank = self.compare(Alu::FLt, width, rounded, size);
+        let negative = self.b.with(Alu::Shr, near[0], to.bits() - 1);
+        let outward = match mode {
+            FPRoundingMode::RTP => self.b.with(Alu::Xor, negative, 1),
+            FPRoundingMode::RTN => negative,
+            FPRoundingMode::RTZ | FPRoundingMode::RTE => Val::ZERO,
+        };
+        let steps =
+            [self.b.alu(Alu::Add, [near[0], shrank]), self.b.alu(Alu::Sub, [near[0], grew])];
+        narrow(self.b.alu(Alu::Select, [outward, steps[0], steps[1]]))
     }
 
     pub(super) fn bitcast(&mut self, inst: &Instruction) -> Lowered<Vec<Cell>> {

@@ -1,5 +1,6 @@
 //! Floats of every width. What has no vector form is computed as a double, and rounded once.
 
+use spirv::ExecutionMode;
 use trace_format::Scalar;
 
 use super::Lowering;
@@ -46,26 +47,26 @@ functions! {
     Trunc(a) [Trunc] => a.trunc(),
     RoundEven(a) [RoundEven] => a.round_ties_even(),
     Sqrt(a) [Sqrt] => a.sqrt(),
-    InverseSqrt(a) => a.sqrt().recip(),
-    Sin(a) => libm::sin(a),
-    Cos(a) => libm::cos(a),
+    InverseSqrt(a) [InverseSqrt] => a.sqrt().recip(),
+    Sin(a) [Sin] => libm::sin(a),
+    Cos(a) [Cos] => libm::cos(a),
     Tan(a) => libm::tan(a),
     Asin(a) => libm::asin(a),
     Acos(a) => libm::acos(a),
     Atan(a) => libm::atan(a),
     Sinh(a) => libm::sinh(a),
     Cosh(a) => libm::cosh(a),
-    Tanh(a) => libm::tanh(a),
+    Tanh(a) [Tanh] => libm::tanh(a),
     Asinh(a) => libm::asinh(a),
     Acosh(a) => libm::acosh(a),
     Atanh(a) => libm::atanh(a),
     Atan2(y, x) => libm::atan2(y, x),
     // GPUs compute exp2(b * log2(a)), so a negative base gives NaN.
-    Pow(a, b) => if a < 0.0 { f64::NAN } else { libm::pow(a, b) },
-    Exp(a) => libm::exp(a),
-    Log(a) => libm::log(a),
-    Exp2(a) => libm::exp2(a),
-    Log2(a) => libm::log2(a),
+    Pow(a, b) [Pow] => if a < 0.0 { f64::NAN } else { libm::pow(a, b) },
+    Exp(a) [Exp] => libm::exp(a),
+    Log(a) [Log] => libm::log(a),
+    Exp2(a) [Exp2] => libm::exp2(a),
+    Log2(a) [Log2] => libm::log2(a),
     Significand(a) => libm::frexp(a).0,
     Fraction(a) => libm::modf(a).0,
     QuantizeToHalf(a) => match decode(16, float_bits(16, a)) {
@@ -82,8 +83,55 @@ impl Lowering<'_> {
     /// Operands past those that the function has are ignored.
     pub(super) fn float(&mut self, function: Float, width: u32, operands: &[Bits]) -> Bits {
         let (vector_form, arity) = function.shape();
-        let operands = &operands[..arity];
+        let operands: Vec<Bits> = operands[..arity].iter().map(|&a| self.flush(width, a)).collect();
+        // The vector forms flush a float that is subnormal.
+        let vector_form = vector_form.filter(|_| width != 32 || self.flushes(width));
+        let result = self.unflushed(function, vector_form, width, &operands);
+        self.flush(width, result)
+    }
+
+    /// Unless the module says otherwise, floats are flushed and halves and doubles are not, as
+    /// Direct3D requires and Vulkan allows.
+    fn flushes(&self, width: u32) -> bool {
+        let declares = |mode| self.float_modes.contains(&(mode, width));
+        declares(ExecutionMode::DenormFlushToZero)
+            || (width == 32 && !declares(ExecutionMode::DenormPreserve))
+    }
+
+    fn flush(&mut self, width: u32, a: Bits) -> Bits {
+        if !self.flushes(width) {
+            return a;
+        } else if width == 32 {
+            return narrow(self.b.alu(Alu::Flush, [a[0]]));
+        }
+        let (top, exponent, sign) =
+            if width == 16 { (0, 0x7c00, 1 << 15) } else { (1, 0x7ff0_0000, 1 << 31) };
+        let mut zero = [Val::ZERO; 2];
+        zero[top] = self.b.with(Alu::And, a[top], sign);
+        let is_normal = self.b.with(Alu::And, a[top], exponent);
+        self.pick(is_normal, a, zero)
+    }
+
+    fn unflushed(
+        &mut self,
+        function: Float,
+        vector_form: Option<Alu>,
+        width: u32,
+        operands: &[Bits],
+    ) -> Bits {
         let by_lane = match (width, vector_form) {
+            (64, Some(Alu::FSub)) => {
+                let negated = self.negate_float(width, operands[1]);
+                return self.float(Float::Add, width, &[operands[0], negated]);
+            }
+            (64, Some(op @ (Alu::FAdd | Alu::FMul))) => {
+                let halves = match op {
+                    Alu::FAdd => [Alu::DAddLow, Alu::DAddHigh],
+                    _ => [Alu::DMulLow, Alu::DMulHigh],
+                };
+                let ([a, b], [c, d]) = (operands[0], operands[1]);
+                return halves.map(|half| self.b.alu(half, [a, b, c, d]));
+            }
             (64, _) => function.by_lane::<64>(),
             // A float has enough digits that all but the fused operation round right through it.
             (_, Some(op)) if width == 32 || function != Float::Fma => {
@@ -107,16 +155,17 @@ impl Lowering<'_> {
 
     /// `test` is one of the three ordered comparisons of 32-bit floats.
     pub(super) fn compare(&mut self, test: Alu, width: u32, a: Bits, b: Bits) -> Val {
+        let [a, b] = [a, b].map(|bits| self.flush(width, bits));
         if width < 64 {
             let args = [a[0], b[0]].map(|val| self.widen(width, val));
             return self.b.alu(test, args);
         }
-        let function: WideFn = match test {
-            Alu::FEq => |a, b, _| (f64::from_bits(a) == f64::from_bits(b)).into(),
-            Alu::FLt => |a, b, _| (f64::from_bits(a) < f64::from_bits(b)).into(),
-            _ => |a, b, _| (f64::from_bits(a) <= f64::from_bits(b)).into(),
+        let test = match test {
+            Alu::FEq => Alu::DEq,
+            Alu::FLt => Alu::DLt,
+            _ => Alu::DLe,
         };
-        self.b.wide(function, &[a, b])[0]
+        self.b.alu(test, [a[0], a[1], b[0], b[1]])
     }
 
     pub(super) fn float_constant(&mut self, width: u32, value: f64) -> Bits {

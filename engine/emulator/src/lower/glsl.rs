@@ -141,6 +141,11 @@ impl Lowering<'_> {
             Glsl::UMax => self.extreme(Alu::UMax, width, x, y),
             Glsl::SMin => self.extreme(Alu::SMin, width, x, y),
             Glsl::SMax => self.extreme(Alu::SMax, width, x, y),
+            // slangc emits this for `mad` of integers, and drivers take it.
+            Glsl::Fma => {
+                let product = self.integer(Op::IMul, width, x, y)?;
+                self.integer(Op::IAdd, width, product, z)?
+            }
             Glsl::SAbs => {
                 let negated = self.integer(Op::SNegate, width, x, ZERO)?;
                 self.extreme(Alu::SMax, width, x, negated)

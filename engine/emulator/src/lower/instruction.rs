@@ -68,6 +68,15 @@ impl Lowering<'_> {
         if let Some(call) = WaveCall::decode(inst, &self.plan.constants) {
             return self.wave_op(inst, call);
         }
+        let computes = matches!(inst.op, Op::Dot | Op::ExtInst | Op::OuterProduct)
+            || matches!(
+                inst.op,
+                Op::VectorTimesMatrix | Op::MatrixTimesVector | Op::MatrixTimesMatrix
+            );
+        let scalar = self.scalar(self.plan.layouts.of(inst.ty));
+        if computes && scalar.is_ok_and(|to| self.directed_rounding(inst, to).is_some()) {
+            return Err(Refusal::rounding());
+        }
         match inst.op {
             _ if Atomic::decode(inst).is_some() => Ok(vec![self.atomic(inst)?]),
             Op::ArrayLength => Ok(vec![self.array_length(inst)?]),

@@ -239,7 +239,10 @@ impl Lowering<'_> {
         let reads = matches!(kind, AccessKind::Read | AccessKind::Poll);
         let outside = if reads { self.outside_shadow(name) } else { 0 };
         let (offset, displacement) = self.settle(pointer);
-        Ok((offset, Access { memory, displacement, bytes: 0, id, unwritten, outside }))
+        Ok((
+            offset,
+            Access { memory, displacement, bytes: 0, id, unwritten, outside, quiet: false },
+        ))
     }
 
     /// The shadow of a read past the end of `name`, in the one language where that is harmless.

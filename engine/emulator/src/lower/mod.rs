@@ -26,8 +26,9 @@ mod waves;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use spirv::{ExecutionMode, Op};
 use trace_format::{Dispatch, Location, MemoryId, RunOptions, Scalar, Type, TypeId};
-use wavedbg_spirv::{Id, Module, Plan};
+use wavedbg_spirv::{Id, Instruction, Module, Plan};
 
 use crate::EmulatorError;
 use crate::ir::Graph;
@@ -59,6 +60,12 @@ enum Refusal {
     Invalid(&'static str),
 }
 
+impl Refusal {
+    fn rounding() -> Self {
+        Self::Needs("a rounding mode other than to nearest".to_owned())
+    }
+}
+
 type Lowered<T> = Result<T, Refusal>;
 
 const MISMATCH: Refusal = Refusal::Invalid("its operands do not have the types that it needs");
@@ -83,6 +90,8 @@ struct Lowering<'a> {
     read: &'a FxHashSet<Id>,
     /// The memories that are declared coherent or volatile.
     coherent: FxHashSet<MemoryId>,
+    /// The execution modes, each with its first operand: for those of floats, their width.
+    float_modes: Vec<(ExecutionMode, u32)>,
     /// The functions on the way here.
     calls: Vec<Id>,
     /// The instructions that were looked at, which bounds the work even if all of them fold.
@@ -111,6 +120,7 @@ pub fn lower(target: Target<'_>, sources: &mut Sources) -> Result<Graph, Emulato
             indexed: &mut indexed,
             read: &read,
             coherent: FxHashSet::default(),
+            float_modes: float_modes(target.plan),
             calls: Vec::new(),
             visited: 0,
             location: None,
@@ -126,6 +136,13 @@ pub fn lower(target: Target<'_>, sources: &mut Sources) -> Result<Graph, Emulato
             return Ok(graph);
         }
     }
+}
+
+fn float_modes(plan: &Plan) -> Vec<(ExecutionMode, u32)> {
+    let declares =
+        |inst: &&Instruction| inst.op == Op::ExecutionMode && inst.id(0) == plan.entry.function;
+    let modes = plan.module.globals().iter().filter(declares);
+    modes.filter_map(|inst| Some((ExecutionMode::from_u32(inst.word(1))?, inst.word(2)))).collect()
 }
 
 impl Lowering<'_> {

@@ -1,12 +1,13 @@
 //! Atomics, which the lanes carry out one after the other.
 
-use trace_format::{Operator, Scalar};
+use trace_format::{Operator, Order, Scalar};
 
-use super::access::{named, settle_shadow};
+use super::access::{any_set, named, settle_shadow};
 use super::{Context, Machine};
 use crate::ir::{Access, AtomicOp, Combiner, Inst};
+use crate::lanes::CHUNK;
 use crate::layout::StorageKind;
-use crate::mask::Mask;
+use crate::mask::{Mask, Ones};
 
 impl Machine<'_> {
     pub(super) fn atomic(
@@ -35,10 +36,10 @@ impl Machine<'_> {
         }
     }
 
-    /// Counters and histograms: 32-bit integers, all defined, with results that nobody uses.
+    /// Counters and histograms: 32 bits in one storage, all defined and within the bounds.
     fn combine_at_once(
         &mut self,
-        context: &Context,
+        context: &mut Context,
         inst: &Inst,
         access: &Access,
         op: AtomicOp,
@@ -48,28 +49,41 @@ impl Machine<'_> {
         else {
             return false;
         };
-        let [offsets, operands, shadows] =
-            [1, 2, 4].map(|at| context.registers.view(inst.args[at]));
+        let (job, skip) = (self.job, access.displacement as usize);
+        let Context { registers, mask, scratch, .. } = context;
+        let [offsets, operands] = [1, 2].map(|at| registers.view(inst.args[at]));
         let area = &mut self.memory.areas[storage];
-        let plain = inst.results.is_empty() && !area.tainted && shadows.uniform() == Some(0);
-        let bytes = area.bytes().skip(access.displacement as usize);
-        let inside = |slot| offsets.at(slot) as usize + 4 <= bytes.size();
-        if !plain
-            || access.bytes != 4
-            || self.job.control.watch.is_some()
-            || !combiner.is_exact()
-            || !context.mask.slots().all(inside)
-        {
+        let plain = job.control.watch.is_none() && job.options.schedule.order == Order::Rising;
+        let is_fit = job.isa.run(
+            #[inline(always)]
+            |isa| {
+                !any_set(isa, registers, inst.args[4], mask)
+                    && area.has_defined_words(isa, skip, offsets, mask)
+            },
+        );
+        if !plain || access.bytes != 4 || !is_fit {
             return false;
         }
-        context.mask.slots().for_each(|slot| {
-            let offset = offsets.at(slot) as usize;
-            bytes.write(
-                offset,
-                4,
-                combine(combiner, bytes.read(offset, 4).unwrap_or(0), operands.at(slot).into()),
-            );
-        });
+        let bytes = area.bytes().skip(skip);
+        scratch.clear();
+        for (chunk, bits) in mask.chunks() {
+            let (offsets, operands) = (offsets.chunk(chunk), operands.chunk(chunk));
+            for at in Ones(bits.into()) {
+                let offset = offsets[at % CHUNK] as usize;
+                let old = bytes.read(offset, 4).unwrap_or(0);
+                let new = combine(combiner, old, operands[at % CHUNK].into());
+                bytes.write(offset, 4, new);
+                if !inst.results.is_empty() {
+                    scratch.push(new << 32 | old);
+                }
+            }
+        }
+        if let [old, old_high, new, new_high, old_shadow, new_shadow] = inst.results[..] {
+            context.spread_scratch(old, new);
+            for register in [old_high, new_high, old_shadow, new_shadow] {
+                context.registers.set_uniform(register, 0);
+            }
+        }
         true
     }
 
@@ -134,6 +148,9 @@ impl Machine<'_> {
 fn combine(combiner: Combiner, a: u64, b: u64) -> u64 {
     match (combiner.operator, combiner.scalar) {
         (Operator::Add, Scalar::Uint(32)) => (a as u32).wrapping_add(b as u32).into(),
+        (Operator::Min, Scalar::Uint(_)) => a.min(b),
+        (Operator::Max, Scalar::Uint(_)) => a.max(b),
+        (Operator::Or, _) => a | b,
         _ => combiner.apply(a, b),
     }
 }

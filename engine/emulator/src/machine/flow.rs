@@ -38,13 +38,16 @@ impl Machine<'_> {
                 self.check_steps(context)?;
             }
             let chunks = context.mask.occupied();
-            let mut next = if self.tracking { 0 } else { block.skip as usize };
-            while let Some(step) = block.steps.get(next) {
+            let mut steps = &block.steps[if self.tracking { 0 } else { block.skip as usize }..];
+            while let [step, rest @ ..] = steps {
                 match &step.action {
                     Action::Alu(alu) => alu.run(&mut context.registers, chunks),
                     Action::Other(inst) => self.execute(context, inst)?,
                 }
-                next += 1 + if self.tracking { 0 } else { step.skip as usize };
+                steps = rest;
+                if step.skip != 0 && !self.tracking {
+                    steps = &rest[step.skip as usize..];
+                }
             }
             let edge = match &block.exit {
                 Exit::End if context.resume() => continue,
@@ -104,22 +107,17 @@ fn branch<'e>(
         true => (&edges[0], &edges[1], u16::MAX),
         false => (&edges[1], &edges[0], 0),
     };
-    let (mut leaving, mut staying) = (0, 0);
+    let mut leaving = Mask::EMPTY;
+    let mut staying = 0;
     for (chunk, bits) in context.mask.chunks() {
         let leaves = isa.nonzero(condition.chunk(chunk)) ^ flip;
-        leaving |= bits & leaves;
+        leaving.add(chunk, bits & leaves);
         staying |= bits & !leaves;
     }
-    if leaving == 0 || staying == 0 {
-        return if leaving == 0 { sooner } else { later };
+    if leaving.is_empty() || staying == 0 {
+        return if staying == 0 { later } else { sooner };
     }
-    let mut parts = [Mask::EMPTY; 2];
-    for (chunk, bits) in context.mask.chunks() {
-        let leaves = isa.nonzero(condition.chunk(chunk)) ^ flip;
-        parts[0].add(chunk, bits & !leaves);
-        parts[1].add(chunk, bits & leaves);
-    }
-    context.park(isa, later, &parts[1], tracking);
-    context.mask = parts[0];
+    context.park(isa, later, &leaving, tracking);
+    context.mask.remove(&leaving);
     sooner
 }

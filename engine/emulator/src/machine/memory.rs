@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use crate::lanes::Bytes;
+use crate::lanes::{Bytes, Isa, View};
 use crate::layout::{Layout, Storage, StorageKind};
+use crate::mask::Mask;
 use crate::sources::UNWRITTEN;
 
 pub struct Memory<'a> {
@@ -100,6 +101,28 @@ impl Area<'_> {
     pub fn taint(&mut self) -> Bytes<'_> {
         (self.tainted, self.stirred) = (true, true);
         self.shadows()
+    }
+
+    /// Whether each lane has a word within the bounds, `skip` past its offset, that is known to be defined.
+    #[inline(always)]
+    pub fn has_defined_words(
+        &mut self,
+        isa: Isa,
+        skip: usize,
+        offsets: View<'_>,
+        mask: &Mask,
+    ) -> bool {
+        let mut all = self.storage.shift == 2;
+        let tainted = self.tainted;
+        let words = if tainted { self.shadows() } else { self.bytes() }.skip(skip);
+        for (chunk, bits) in mask.chunks() {
+            all &= match tainted {
+                true => (words.gather_words(isa, offsets.chunk(chunk), bits))
+                    .is_some_and(|shadows| isa.nonzero(&shadows) & bits == 0),
+                false => words.has_words(isa, offsets.chunk(chunk), bits),
+            };
+        }
+        all
     }
 
     /// The bits and the shadow of a scalar; none if it is out of bounds.

@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use trace_format::{Ending, GroupLog, Print, Writer};
 
-use crate::checks::{Findings, Overlaps, Races, StepCounter};
+use crate::checks::{Findings, Overlaps, Races, Scrutiny, StepCounter};
 use crate::ir::{Check, Inst, Kind, Val, WideFn};
 use crate::job::Job;
 use crate::lanes::Bytes;
@@ -33,7 +33,7 @@ pub struct Shared<'a> {
     pub bytes: Vec<Bytes<'a>>,
     /// Held for each atomic instruction on a buffer.
     pub atomics: Mutex<()>,
-    pub overlaps: Mutex<Overlaps>,
+    pub overlaps: Overlaps,
     /// Set when the run will start again.
     pub abandoned: AtomicBool,
 }
@@ -42,8 +42,8 @@ pub struct Shared<'a> {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Stop {
     Ended(Ending),
-    /// Two workgroups touched the same bytes of this buffer, and the records to judge that are gone.
-    Contested(usize),
+    /// There may be a race on this storage, and the records to judge that were not kept.
+    Contested(usize, Scrutiny),
     /// The run must start again with one thread.
     Abandoned,
 }
@@ -80,7 +80,7 @@ pub struct Report {
 }
 
 impl<'a> Machine<'a> {
-    pub fn new(job: &'a Job<'a>, shared: &'a Shared<'a>, remembered: &[bool]) -> Self {
+    pub fn new(job: &'a Job<'a>, shared: &'a Shared<'a>, scrutiny: &[Scrutiny]) -> Self {
         Self {
             job,
             shared,
@@ -89,7 +89,7 @@ impl<'a> Machine<'a> {
             turn: 0,
             tracking: false,
             memory: Memory::new(&job.layout, &shared.bytes),
-            races: job.options.checks.then(|| Races::new(job, remembered)),
+            races: job.options.checks.then(|| Races::new(job, scrutiny)),
             steps: StepCounter::new(job),
             findings: Findings::default(),
             recorder: Recorder::default(),
@@ -121,9 +121,14 @@ impl<'a> Machine<'a> {
         let ended = self.take_turns();
         self.recorder.end();
         job.control.progress.advance(1);
-        match self.races.as_mut().and_then(|races| races.end_group(&self.shared.overlaps)) {
-            Some(storage) if ended != Err(Stop::Ended(Ending::Interrupted)) => {
-                Err(Stop::Contested(storage))
+        let Some(races) = &mut self.races else { return ended };
+        job.isa.run(
+            #[inline(always)]
+            |isa| races.end_group(isa, &self.shared.overlaps),
+        );
+        match races.wanted {
+            Some((storage, scrutiny)) if ended != Err(Stop::Ended(Ending::Interrupted)) => {
+                Err(Stop::Contested(storage, scrutiny))
             }
             _ => ended,
         }
@@ -157,6 +162,8 @@ impl<'a> Machine<'a> {
             Err(Stop::Ended(Ending::Interrupted))
         } else if self.shared.abandoned.load(Ordering::Relaxed) {
             Err(Stop::Abandoned)
+        } else if let Some(Races { wanted: Some((storage, scrutiny)), .. }) = self.races {
+            Err(Stop::Contested(storage, scrutiny))
         } else {
             Ok(())
         }
@@ -165,7 +172,7 @@ impl<'a> Machine<'a> {
     /// Runs an instruction that is not plain arithmetic.
     fn execute(&mut self, context: &mut Context, inst: &Inst) -> Result<(), Stop> {
         match &inst.kind {
-            Kind::Alu(_) => unreachable!("arithmetic has a step of its own"),
+            Kind::Alu(_) | Kind::Pair { .. } => unreachable!("arithmetic has a step of its own"),
             Kind::Wide(function) => wide(context, inst, *function),
             Kind::Unwritten => {
                 self.tracking = true;

@@ -3,6 +3,7 @@
 use super::access::{any_set, settle_shadow};
 use super::{Context, Machine};
 use crate::ir::{Inst, Rows};
+use crate::lanes::{Isa, by_lane};
 use crate::mask::Mask;
 use crate::sources::UNWRITTEN;
 
@@ -34,22 +35,26 @@ impl Machine<'_> {
                 },
             );
         }
-        let mut outside = Mask::EMPTY;
-        let Context { registers, mask, scratch, .. } = context;
-        let indices = registers.view(inst.args[0]);
-        scratch.clear();
-        mask.slots().for_each(|slot| {
-            let read = |row| u64::from(registers.view(program.row(row)).at(slot));
-            let held = row(rows, indices.at(slot))
-                .map(|row| read(rows.shadows + row) << 32 | read(rows.values + row));
-            if held.is_none() && rows.outside == 0 {
-                outside.insert(slot);
-            }
-            scratch.push(held.unwrap_or(u64::from(rows.outside) << 32));
-        });
-        self.report_outside_rows(context, inst, rows, &outside);
-        context.spread_scratch(value, shadow);
-        self.tracking |= settle_shadow(isa, &mut context.registers, shadow, &context.mask);
+        let [inside, outside] = split_by_bounds(isa, context, inst, rows);
+        let Context { registers, mask, .. } = context;
+        for (to, first, otherwise) in
+            [(value, rows.values, 0), (shadow, rows.shadows, rows.outside)]
+        {
+            registers.pick(
+                to,
+                program.row(first + rows.displacement.min(rows.len)),
+                inst.args[0],
+                &inside,
+            );
+            outside.slots().for_each(|slot| registers.output(to)[slot] = otherwise);
+        }
+        self.tracking |= isa.run(
+            #[inline(always)]
+            |isa| settle_shadow(isa, registers, shadow, mask),
+        );
+        if rows.outside == 0 {
+            self.report_outside_rows(context, inst, rows, &outside);
+        }
     }
 
     pub(super) fn store_row(&mut self, context: &mut Context, inst: &Inst, rows: &Rows) {
@@ -69,20 +74,32 @@ impl Machine<'_> {
                 },
             );
         }
-        let mut outside = Mask::EMPTY;
-        mask.slots().for_each(|slot| {
-            let Some(row) = row(rows, registers.view(inst.args[0]).at(slot)) else {
-                return outside.insert(slot);
-            };
-            for (first, from) in targets {
-                let (to, value) = (program.row(first + row), registers.view(from).at(slot));
-                if registers.uniform(to) != Some(value) {
-                    registers.lanes_mut(to)[slot] = value;
-                }
-            }
-        });
+        let [inside, outside] = split_by_bounds(self.job.isa, context, inst, rows);
+        for (first, from) in targets {
+            let first = program.row(first + rows.displacement.min(rows.len));
+            context.registers.put(first, inst.args[0], from, &inside);
+        }
         self.report_outside_rows(context, inst, rows, &outside);
     }
+}
+
+/// The active lanes whose index is within the variable, and the others.
+fn split_by_bounds(isa: Isa, context: &Context, inst: &Inst, rows: &Rows) -> [Mask; 2] {
+    let (indices, room) =
+        (context.registers.view(inst.args[0]), rows.len.saturating_sub(rows.displacement));
+    let mut parts = [Mask::EMPTY; 2];
+    isa.run(
+        #[inline(always)]
+        |isa| {
+            for (chunk, bits) in context.mask.chunks() {
+                let indices = indices.chunk(chunk);
+                let inside = isa.nonzero(&by_lane(|at| (indices[at] < room).into()));
+                parts[0].add(chunk, bits & inside);
+                parts[1].add(chunk, bits & !inside);
+            }
+        },
+    );
+    parts
 }
 
 #[inline(always)]

@@ -35,6 +35,9 @@ pub fn allocate(mut graph: Graph, isa: Isa) -> Program {
                 .for_each(|val| *val = registers[val.index()]);
             let action = match inst.kind {
                 Kind::Alu(op) => Action::Alu(AluStep::new(isa, op, inst.results[0], &inst.args)),
+                Kind::Pair { outer, inner } => {
+                    Action::Alu(AluStep::pair(isa, outer, inner, inst.results[0], &inst.args))
+                }
                 _ => Action::Other(Box::new(inst)),
             };
             steps.push(Step { action, skip });

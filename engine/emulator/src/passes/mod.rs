@@ -3,6 +3,8 @@
 mod allocate;
 mod loops;
 mod moves;
+mod pairs;
+mod phases;
 mod simplify;
 
 use trace_format::Rejoin;
@@ -25,6 +27,8 @@ pub fn finish(mut graph: Graph, target: Target<'_>, sources: &Sources, isa: Isa)
     }
     simplify::skip_empty_blocks(&mut graph);
     loops::keep_escaping_values(&mut graph);
+    pairs::fuse_pairs(&mut graph);
+    phases::mark_quiet_loads(&mut graph, target.plan);
     allocate::allocate(graph, isa)
 }
 

@@ -3,6 +3,7 @@
 
 mod checks;
 mod numbers;
+mod races;
 mod reconvergence;
 mod shader;
 mod turns;

@@ -2,6 +2,7 @@
 
 use half::f16;
 use spirv::Op::{self, *};
+use spirv::{Decoration, FPRoundingMode};
 use trace_format::Scalar;
 
 use super::Random;
@@ -101,11 +102,55 @@ fn conversions_keep_the_value() {
         let float = Scalar::Float(width);
         let number = |bits| Some(float.number(bits).to_f64()).filter(|value| value.abs() < 1e18);
         check(ConvertFToS, (float, Scalar::Int(64)), 1, |a, _| Some(number(a)? as i64 as u64));
-        check(FOrdLessThan, (float, Scalar::Bool), 2, |a, b| {
-            Some((float.number(a).to_f64() < float.number(b).to_f64()).into())
-        });
-        check(FUnordNotEqual, (float, Scalar::Bool), 2, |a, b| {
-            Some((float.number(a) != float.number(b)).into())
-        });
+        let seen = |bits| match float.number(bits).to_f64() {
+            value if width == 32 => flushed(value),
+            value => value,
+        };
+        check(FOrdLessThan, (float, Scalar::Bool), 2, |a, b| Some((seen(a) < seen(b)).into()));
+        check(FUnordNotEqual, (float, Scalar::Bool), 2, |a, b| Some((seen(a) != seen(b)).into()));
+    }
+}
+
+#[test]
+fn only_floats_flush_what_is_subnormal() {
+    let (float, double) = (Scalar::Float(32), Scalar::Float(64));
+    let product = |a: u64, b: u64| {
+        let result =
+            flushed(f64::from(f32::from_bits(a as u32))) * flushed(f32::from_bits(b as u32).into());
+        (!result.is_nan()).then(|| (flushed(result) as f32).to_bits().into())
+    };
+    check(FMul, (float, float), 2, product);
+    let exact = |op: fn(f64, f64) -> f64| {
+        move |a, b| {
+            Some(op(f64::from_bits(a), f64::from_bits(b))).filter(|x| !x.is_nan()).map(f64::to_bits)
+        }
+    };
+    check(FAdd, (double, double), 2, exact(|a, b| a + b));
+    check(FSub, (double, double), 2, exact(|a, b| a - b));
+    check(FMul, (double, double), 2, exact(|a, b| a * b));
+}
+
+fn flushed(float: f64) -> f64 {
+    if float.abs() < f32::MIN_POSITIVE.into() { 0f64.copysign(float) } else { float }
+}
+
+#[test]
+fn a_conversion_rounds_as_it_is_told() {
+    // Between the halves 1 and 1 + 2^-10, and past the largest.
+    let input = [1.0009f32, -1.0009, 1.0001, -1.0001, 1e6].map(f32::to_bits);
+    for (mode, halves) in [
+        (FPRoundingMode::RTE, [0x3c01, 0xbc01, 0x3c00, 0xbc00, 0x7c00]),
+        (FPRoundingMode::RTZ, [0x3c00, 0xbc00, 0x3c00, 0xbc00, 0x7bff]),
+        (FPRoundingMode::RTP, [0x3c01, 0xbc00, 0x3c01, 0xbc00, 0x7c00]),
+        (FPRoundingMode::RTN, [0x3c00, 0xbc01, 0x3c00, 0xbc01, 0x7bff]),
+    ] {
+        let mut s = Shader::new(5);
+        let word = s.load(s.input, s.thread);
+        let float = s.scalar_from_words(Scalar::Float(32), [word; 2]);
+        let half = s.op(FConvert, Scalar::Float(16), &[float]);
+        s.decorate(half, Decoration::FPRoundingMode, mode as u32);
+        let [word, _] = s.scalar_to_words(Scalar::Float(16), half);
+        s.store(s.output, s.thread, word);
+        assert_eq!(run(&s.finish(1, &input, 5), &at_size(8)).output, halves.map(Some), "{mode:?}");
     }
 }

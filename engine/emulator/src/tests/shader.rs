@@ -278,7 +278,7 @@ impl Shader {
         self.global(Op::Variable, ty, &[class as u32])
     }
 
-    fn decorate(&mut self, id: u32, decoration: Decoration, value: u32) {
+    pub fn decorate(&mut self, id: u32, decoration: Decoration, value: u32) {
         self.annotations.push(Instruction::new(
             Op::Decorate,
             Id::NONE,

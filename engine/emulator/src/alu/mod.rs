@@ -3,7 +3,10 @@
 //! None panics or traps, since idle lanes hold leftovers. Every NaN that arithmetic makes is the same
 //! one, so that the bits do not depend on the CPU's vector instructions.
 
-use half::f16;
+mod convert;
+mod elementary;
+mod pairs;
+
 use trace_format::OUT_OF_BOUNDS;
 
 use crate::sources::UNWRITTEN;
@@ -11,6 +14,8 @@ use crate::sources::UNWRITTEN;
 /// An operation as a type, so that a kernel can be compiled for it.
 pub trait Lanewise {
     const ARITY: usize;
+    /// Whether it takes so few instructions that unrolling its loop pays.
+    const IS_SHORT: bool = true;
     fn apply(args: [u32; 4]) -> u32;
 }
 
@@ -21,7 +26,7 @@ pub trait Visitor {
 }
 
 macro_rules! operations {
-    ($($(#[$doc:meta])* $name:ident($($arg:ident),+) => $body:expr,)*) => {
+    ($($(#[$doc:meta])* $name:ident($($arg:ident),+) $([$long:ident])? => $body:expr,)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Alu { $($(#[$doc])* $name,)* }
 
@@ -30,19 +35,25 @@ macro_rules! operations {
             pub const ALL: &[Self] = &[$(Self::$name),*];
 
             pub fn visit<V: Visitor>(self, visitor: V) -> V::Output {
-                match self {$(Self::$name => {
-                    struct Op;
-                    impl Lanewise for Op {
-                        const ARITY: usize = [$(stringify!($arg)),+].len();
-                        #[inline(always)]
-                        fn apply([$($arg),+, ..]: [u32; 4]) -> u32 {
-                            $body
-                        }
-                    }
-                    visitor.visit::<Op>()
-                })*}
+                match self {
+                    $(Self::$name => visitor.visit::<types::$name>(),)*
+                }
             }
         }
+
+        mod types {
+            $(pub struct $name;)*
+        }
+
+        $(impl Lanewise for types::$name {
+            const ARITY: usize = [$(stringify!($arg)),+].len();
+            $(const IS_SHORT: bool = stringify!($long).is_empty();)?
+
+            #[inline(always)]
+            fn apply([$($arg),+, ..]: [u32; 4]) -> u32 {
+                $body
+            }
+        })*
     };
 }
 
@@ -52,10 +63,10 @@ operations! {
     Mul(a, b) => a.wrapping_mul(b),
     MulHigh(a, b) => ((u64::from(a) * u64::from(b)) >> 32) as u32,
     SMulHigh(a, b) => ((i64::from(a as i32) * i64::from(b as i32)) >> 32) as u32,
-    UDiv(a, b) => if b == 0 { u32::MAX } else { divide(a, b) },
-    URem(a, b) => if b == 0 { u32::MAX } else { a.wrapping_sub(divide(a, b).wrapping_mul(b)) },
-    SDiv(a, b) => if b == 0 { u32::MAX } else { signed_divide(a, b) },
-    SRem(a, b) => if b == 0 { u32::MAX } else { a.wrapping_sub(signed_divide(a, b).wrapping_mul(b)) },
+    UDiv(a, b) [long] => if b == 0 { u32::MAX } else { divide(a, b) },
+    URem(a, b) [long] => if b == 0 { u32::MAX } else { a.wrapping_sub(divide(a, b).wrapping_mul(b)) },
+    SDiv(a, b) [long] => if b == 0 { u32::MAX } else { signed_divide(a, b) },
+    SRem(a, b) [long] => if b == 0 { u32::MAX } else { a.wrapping_sub(signed_divide(a, b).wrapping_mul(b)) },
     And(a, b) => a & b,
     Or(a, b) => a | b,
     Xor(a, b) => a ^ b,
@@ -73,8 +84,8 @@ operations! {
     ULe(a, b) => (a <= b).into(),
     SLt(a, b) => ((a as i32) < b as i32).into(),
     SLe(a, b) => (a as i32 <= b as i32).into(),
-    CountOnes(a) => a.count_ones(),
-    Reverse(a) => a.reverse_bits(),
+    CountOnes(a) [long] => a.count_ones(),
+    Reverse(a) [long] => a.reverse_bits(),
     FindLsb(a) => if a == 0 { u32::MAX } else { a.trailing_zeros() },
     FindMsb(a) => 31u32.wrapping_sub(a.leading_zeros()),
     Select(condition, a, b) => if condition != 0 { a } else { b },
@@ -85,12 +96,14 @@ operations! {
         if offset >= OUT_OF_BOUNDS { offset } else if index < len { inside } else { poison }
     },
 
-    FAdd(a, b) => bits(float(a) + float(b)),
-    FSub(a, b) => bits(float(a) - float(b)),
-    FMul(a, b) => bits(float(a) * float(b)),
-    FDiv(a, b) => bits(float(a) / float(b)),
-    FRem(a, b) => bits(float(a) % float(b)),
-    Fma(a, b, c) => bits(float(a).mul_add(float(b), float(c))),
+    /// A subnormal float becomes zero. Arithmetic does this to its result, but not to its operands.
+    Flush(a) => flush(a),
+    FAdd(a, b) => rounded(float(a) + float(b)),
+    FSub(a, b) => rounded(float(a) - float(b)),
+    FMul(a, b) => rounded(float(a) * float(b)),
+    FDiv(a, b) [long] => rounded(float(a) / float(b)),
+    FRem(a, b) [long] => rounded(float(a) % float(b)),
+    Fma(a, b, c) => rounded(float(a).mul_add(float(b), float(c))),
     FMin(a, b) => if float(b) < float(a) || float(a).is_nan() { b } else { a },
     FMax(a, b) => if float(a) < float(b) || float(a).is_nan() { b } else { a },
     FEq(a, b) => (float(a) == float(b)).into(),
@@ -100,13 +113,31 @@ operations! {
     Ceil(a) => bits(float(a).ceil()),
     Trunc(a) => bits(float(a).trunc()),
     RoundEven(a) => bits(float(a).round_ties_even()),
-    Sqrt(a) => bits(float(a).sqrt()),
-    FloatToInt(a) => float(a) as i32 as u32,
-    FloatToUint(a) => float(a) as u32,
+    Sqrt(a) [long] => bits(float(a).sqrt()),
+    InverseSqrt(a) [long] => bits(elementary::inverse_sqrt(float(a))),
+    Exp(a) [long] => rounded(elementary::exp(float(a).into()) as f32),
+    Exp2(a) [long] => rounded(elementary::exp2(float(a).into()) as f32),
+    Log(a) [long] => bits(elementary::log(float(a).into()) as f32),
+    Log2(a) [long] => bits(elementary::log2(float(a).into()) as f32),
+    Pow(a, b) [long] => rounded(elementary::pow(float(a).into(), float(b).into()) as f32),
+    Sin(a) [long] => rounded(elementary::sin(float(a).into()) as f32),
+    Cos(a) [long] => bits(elementary::cos(float(a).into()) as f32),
+    Tanh(a) [long] => rounded(elementary::tanh(float(a).into()) as f32),
+    FloatToInt(a) [long] => convert::to_integer(float(a), i32::MIN.into(), i32::MAX.into()),
+    FloatToUint(a) [long] => convert::to_integer(float(a), 0.0, u32::MAX.into()),
     IntToFloat(a) => (a as i32 as f32).to_bits(),
     UintToFloat(a) => (a as f32).to_bits(),
-    HalfToFloat(a) => f16::from_bits(a as u16).to_f32_const().to_bits(),
-    FloatToHalf(a) => f16::from_f32_const(float(a)).to_bits().into(),
+    HalfToFloat(a) [long] => convert::half_to_float(a),
+    FloatToHalf(a) [long] => convert::float_to_half(a),
+
+    /// Doubles come as their low and high halves, and each half of a result is computed apart.
+    DAddLow(a, b, c, d) [long] => double_bits(double(a, b) + double(c, d)) as u32,
+    DAddHigh(a, b, c, d) [long] => (double_bits(double(a, b) + double(c, d)) >> 32) as u32,
+    DMulLow(a, b, c, d) [long] => double_bits(double(a, b) * double(c, d)) as u32,
+    DMulHigh(a, b, c, d) [long] => (double_bits(double(a, b) * double(c, d)) >> 32) as u32,
+    DEq(a, b, c, d) [long] => (double(a, b) == double(c, d)).into(),
+    DLt(a, b, c, d) [long] => (double(a, b) < double(c, d)).into(),
+    DLe(a, b, c, d) [long] => (double(a, b) <= double(c, d)).into(),
 
     /// A shadow, unless the other operand is defined and decides the result alone.
     UnlessAbsorbed(shadow, other, other_shadow, absorbing) => {
@@ -136,6 +167,15 @@ impl Alu {
         self.visit(Apply(args))
     }
 
+    /// Whether its result is a float that is never subnormal, if its operands are not.
+    pub fn keeps_flushed(self) -> bool {
+        use Alu::*;
+        matches!(self, Flush | FAdd | FSub | FMul | FDiv | FRem | Fma | FMin | FMax)
+            || matches!(self, Floor | Ceil | Trunc | RoundEven | Sqrt | InverseSqrt)
+            || matches!(self, Exp | Exp2 | Log | Log2 | Pow | Sin | Cos | Tanh)
+            || matches!(self, IntToFloat | UintToFloat | HalfToFloat)
+    }
+
     pub fn commutes(self) -> bool {
         matches!(
             self,
@@ -159,6 +199,26 @@ fn float(bits: u32) -> f32 {
 #[inline(always)]
 pub fn bits(value: f32) -> u32 {
     if value.is_nan() { 0x7fc0_0000 } else { value.to_bits() }
+}
+
+#[inline(always)]
+fn flush(bits: u32) -> u32 {
+    if bits & 0x7f80_0000 == 0 { bits & 1 << 31 } else { bits }
+}
+
+#[inline(always)]
+fn rounded(value: f32) -> u32 {
+    flush(bits(value))
+}
+
+#[inline(always)]
+fn double(low: u32, high: u32) -> f64 {
+    f64::from_bits(u64::from(high) << 32 | u64::from(low))
+}
+
+#[inline(always)]
+fn double_bits(value: f64) -> u64 {
+    if value.is_nan() { 0x7ff8 << 48 } else { value.to_bits() }
 }
 
 /// CPUs divide doubles by the vector, but not integers. The quotient is exact: it lies at least
