@@ -4,7 +4,7 @@
 //! alignment. Members and elements keep their positions, so an access chain's indices apply.
 
 use rustc_hash::FxHashMap;
-use spirv::{Decoration, Op};
+use spirv::{Decoration, Op, StorageClass};
 use trace_format::{Member, Scalar, Shape, Type, TypeId, Types};
 
 use crate::{Constants, Id, Instruction, Module, SpirvError, scalar_type};
@@ -36,6 +36,10 @@ impl Layouts {
         layouts.intern(Type::Opaque);
         layouts.intern(Type::Scalar(Scalar::Uint(32)));
         for inst in module.globals() {
+            if let Some(id) = address_type(inst) {
+                let address = layouts.intern(Type::Scalar(Scalar::Uint(64)));
+                layouts.by_id.insert(id, address);
+            }
             let Some(ty) = layouts.translate(module, constants, inst)? else { continue };
             let id = layouts.intern(ty);
             let facts = layouts.facts[id.0 as usize];
@@ -50,7 +54,7 @@ impl Layouts {
         Ok(layouts)
     }
 
-    /// The type of handles, of pointers, and of what is no type.
+    /// The type of handles, of pointers other than addresses, and of what is no type.
     pub const OPAQUE: TypeId = TypeId(0);
     pub const UINT: TypeId = TypeId(1);
 
@@ -179,4 +183,14 @@ impl Layouts {
         }
         self.intern(Type::Sequence { shape, element, len, stride })
     }
+}
+
+/// The type that an instruction declares, if that is a device address, which is data like any number.
+fn address_type(inst: &Instruction) -> Option<Id> {
+    let (id, class) = match inst.op {
+        Op::TypePointer => (inst.result, inst.word(0)),
+        Op::TypeForwardPointer => (inst.id(0), inst.word(1)),
+        _ => return None,
+    };
+    (class == StorageClass::PhysicalStorageBuffer as u32).then_some(id)
 }

@@ -1,7 +1,7 @@
 //! `data-race` and `narrow-barrier`: two threads touch one granule, one writes, and nothing orders them.
 //!
-//! Each granule keeps a record of its last write and of reads by two threads. That is slow, so a storage
-//! gets records only once a run has shown that it needs them.
+//! Each granule keeps a record of its last write, and of reads and atomics by two threads. That is slow,
+//! so a storage gets records only once a run has shown that it needs them.
 
 use rustc_hash::FxHashMap;
 use trace_format::Code;
@@ -54,9 +54,9 @@ impl Record {
 #[derive(Clone, Copy, Default)]
 struct Cell {
     write: Record,
-    read: Record,
-    /// A read by another thread than that of `read`.
-    other_read: Record,
+    /// The last, and one by another thread.
+    reads: [Record; 2],
+    atomics: [Record; 2],
     /// What `write` stored.
     value: u32,
 }
@@ -125,6 +125,13 @@ impl Horizon {
     #[inline(always)]
     fn includes(self, record: Record, slot: usize) -> bool {
         (record >= self.recent) & (record.slot() != slot) | self.is_foreign(record)
+    }
+
+    /// The two records to keep after one more access of their kind.
+    #[inline(always)]
+    fn with(self, [last, other]: [Record; 2], own: Record) -> [Record; 2] {
+        let displaces = self.includes(last, own.slot()) & !self.is_foreign(other);
+        [own, if displaces { last } else { other }]
     }
 
     #[inline(always)]
@@ -228,16 +235,16 @@ impl Races {
                 page.touched[kind] |= 1 << (granule % PAGE);
                 let cell = &mut page.cells[granule % PAGE];
                 let (before, own) = (*cell, Record(stamp.0 | slot as u64));
-                let mut suspect = horizon.includes(before.write, slot);
-                if kind == READ {
-                    let displaces = horizon.includes(before.read, slot)
-                        & !horizon.is_foreign(before.other_read);
-                    (cell.read, cell.other_read) =
-                        (own, if displaces { before.read } else { before.other_read });
-                } else {
-                    (cell.write, cell.value) = (own, values[at % CHUNK]);
-                    suspect |= horizon.includes(before.read, slot)
-                        | horizon.includes(before.other_read, slot);
+                let meets = |records: [Record; 2]| {
+                    horizon.includes(records[0], slot) | horizon.includes(records[1], slot)
+                };
+                let suspect = horizon.includes(before.write, slot)
+                    | (kind != READ && meets(before.reads))
+                    | (kind != ATOMIC && meets(before.atomics));
+                match kind {
+                    READ => cell.reads = horizon.with(before.reads, own),
+                    ATOMIC => cell.atomics = horizon.with(before.atomics, own),
+                    _ => (cell.write, cell.value) = (own, values[at % CHUNK]),
                 }
                 if suspect {
                     self.examine(
@@ -265,7 +272,7 @@ impl Races {
     ) {
         use AccessKind::{AtomicRead, AtomicWrite, Poll, Read, Write};
         let kind = |record: Record| sources.access(record.site()).kind;
-        let mut partners = [cell.write, cell.read, cell.other_read];
+        let mut partners = [cell.atomics[0], cell.atomics[1], cell.write, cell.reads[0], cell.reads[1]];
         match (kind(own), kind(cell.write)) {
             (Write, Write) if value == cell.value && horizon.includes(cell.write, own.slot()) => {
                 return self.agree(place, cell.write, own);
@@ -278,7 +285,7 @@ impl Races {
                 if agreed.is_some_and(|(_, threads)| threads.contains(own.slot())) {
                     return;
                 }
-                partners[1..].fill(Record::default());
+                partners[3..].fill(Record::default());
             }
         }
         for earlier in partners.into_iter().filter(|&earlier| horizon.includes(earlier, own.slot()))

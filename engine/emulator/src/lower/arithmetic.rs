@@ -12,7 +12,12 @@ use crate::ir::Val;
 
 impl Lowering<'_> {
     pub(super) fn arithmetic(&mut self, inst: &Instruction) -> Lowered<Vec<Cell>> {
-        let op = inst.op;
+        let op = match inst.op {
+            Op::ConvertUToPtr | Op::ConvertPtrToU => Op::UConvert,
+            Op::PtrEqual => Op::IEqual,
+            Op::PtrNotEqual => Op::INotEqual,
+            op => op,
+        };
         if let Op::All | Op::Any = op {
             let step = if op == Op::All { Op::LogicalAnd } else { Op::LogicalOr };
             let cells = self.cells(inst.id(0))?;

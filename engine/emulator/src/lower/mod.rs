@@ -183,7 +183,8 @@ impl Lowering<'_> {
             Value::Ambiguous => {
                 Err(Refusal::Needs("a pointer that may point into several variables".to_owned()))
             }
-            Value::Data(_) | Value::Unset => {
+            Value::Data(_) => Err(Refusal::Needs("buffers passed by address".to_owned())),
+            Value::Unset => {
                 Err(Refusal::Needs("a pointer or a handle that comes from memory".to_owned()))
             }
         }

@@ -1,18 +1,16 @@
-//! Times opening a trace, and each kind of move with its redraw on a 200x60 screen.
-//!
-//! ```sh
-//! wavedbg record tests/kernels/million-steps.wgsl -o million.wavetrace
-//! cargo run --release -p wavedbg-tui --example latency -- million.wavetrace
-//! ```
+//! Opening a trace of a million steps, and each kind of move with its redraw on a 200×60 screen.
 
-use std::path::PathBuf;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
+use anyhow::{Context, Result, ensure};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use trace_format::{Progress, Trace};
 use wavedbg_debugger::{Debugger, NoHost};
 use wavedbg_tui::{App, Look};
+
+use crate::tool::{BINARY, peak_megabytes, project};
 
 const PLACES: usize = 50;
 const MOVES: [&str; 8] = [
@@ -26,12 +24,16 @@ const MOVES: [&str; 8] = [
     "reverse-continue",
 ];
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let path = PathBuf::from(std::env::args_os().nth(1).ok_or("name a .wavetrace file")?);
+pub fn measure() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("million.wavetrace");
+    let mut record = Command::new(BINARY);
+    record.arg("record").arg(project("tests/kernels/million-steps.wgsl")).arg("-o").arg(&path);
+    ensure!(record.output()?.status.success(), "the trace could not be recorded");
     let mut screen = Buffer::empty(Rect::new(0, 0, 200, 60));
     let started = Instant::now();
     let debugger = Debugger::new(Trace::open(&path)?, Box::new(NoHost));
-    let steps = debugger.here().ok_or("the trace has no steps")?.wave.step_count();
+    let steps = debugger.here().context("the trace has no steps")?.wave.step_count();
     let mut app = App::new(debugger, Look { colour: true, ascii: false });
     app.render(&mut screen);
     println!("open {steps} steps and draw: {:.0?}", started.elapsed());
@@ -55,5 +57,6 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             times[PLACES - 1]
         );
     }
+    println!("peak memory: {} MB", peak_megabytes(std::process::id()).unwrap_or(0));
     Ok(())
 }

@@ -1,0 +1,62 @@
+//! Time and memory at ten times the threads, for the kernel with the largest buffers.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use crate::tool::{command, peak_megabytes, project, report, seconds};
+
+const GROUPS: u32 = 8192;
+const VALUES_A_GROUP: u32 = 1024;
+const ROUNDS: usize = 3;
+
+pub fn measure() -> Result<()> {
+    for (name, checks) in [("no checks", "--no-checks"), ("checks", "")] {
+        let (mut best, mut peak) = ([f64::INFINITY; 2], 0);
+        for _ in 0..ROUNDS {
+            for (best, groups) in best.iter_mut().zip([GROUPS, 10 * GROUPS]) {
+                let (time, memory) = scan(groups, checks)?;
+                (*best, peak) = (best.min(time), peak.max(memory));
+            }
+        }
+        let buffers = u64::from(10 * GROUPS * VALUES_A_GROUP) * 8 / 1_000_000;
+        let ratio = best[1] / best[0];
+        println!("scan, {name}: {ratio:.1} times the time; {peak} MB with {buffers} MB of buffers");
+    }
+    Ok(())
+}
+
+/// The seconds and the peak megabytes.
+fn scan(groups: u32, checks: &str) -> Result<(f64, u64)> {
+    let len = groups * VALUES_A_GROUP;
+    let buffers = format!("--buffer scratch=zeros:{len} --buffer prefixes=zeros:{len}");
+    let options = format!("--threads 1 --record none --groups {groups} {buffers} {checks}");
+    let mut command = command(&project("benches/kernels/scan.slang"), &options);
+    let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let (process, mut peak) = (child.id(), 0);
+    let waiter = std::thread::spawn(|| child.wait_with_output());
+    while !waiter.is_finished() {
+        peak = peak.max(peak_megabytes(process).unwrap_or(0));
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    let report = report(&waiter.join().expect("waiting does not panic")?)?;
+    let sums = &report["buffers"]["checksum"];
+    ensure!(*sums == serde_json::json!(checksum(groups)), "the checksum {sums} is wrong");
+    Ok((seconds(&report, "execute_s")?, peak))
+}
+
+/// What the kernel computes, one value after the other.
+fn checksum(groups: u32) -> [u32; 4] {
+    let mut sums = [0u32; 4];
+    for group in 0..groups {
+        let (sum, mut prefix) = (&mut sums[group as usize % 4], 0u32);
+        for index in group * VALUES_A_GROUP..(group + 1) * VALUES_A_GROUP {
+            *sum = sum.wrapping_add(prefix.wrapping_mul(2 * index + 1));
+            let mixed = (index ^ index >> 16).wrapping_mul(0x7feb_352d);
+            let mixed = (mixed ^ mixed >> 15).wrapping_mul(0x846c_a68b);
+            prefix += (mixed ^ mixed >> 16) & 0xffff;
+        }
+    }
+    sums
+}

@@ -1,0 +1,35 @@
+//! Runs the binary, and reads its report.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use anyhow::{Context, Result, anyhow};
+use serde_json::Value;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_wavedbg");
+
+pub fn project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// `wavedbg run FILE --json OPTIONS`.
+pub fn command(file: &Path, options: &str) -> Command {
+    let mut command = Command::new(BINARY);
+    command.arg("run").arg(file).arg("--json").args(options.split_whitespace());
+    command
+}
+
+pub fn report(output: &Output) -> Result<Value> {
+    serde_json::from_slice(&output.stdout).map_err(|_| anyhow!("{}", String::from_utf8_lossy(&output.stderr)))
+}
+
+pub fn seconds(report: &Value, key: &str) -> Result<f64> {
+    report["timing"][key].as_f64().with_context(|| format!("the report has no timing.{key}"))
+}
+
+/// The most memory that a process has held so far, in MB. Only Linux tells.
+pub fn peak_megabytes(process: u32) -> Option<u64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    let kibibytes = status.split_once("VmHWM:")?.1.split_whitespace().next()?;
+    Some(kibibytes.parse::<u64>().ok()? * 1024 / 1_000_000)
+}
