@@ -36,14 +36,19 @@ pub fn measure() -> Result<()> {
     let kernels = std::fs::read_dir(project("benches/kernels"))?.map(|entry| Ok(entry?.path()));
     let mut kernels = kernels.collect::<Result<Vec<PathBuf>>>()?;
     kernels.sort();
-    println!("{:32}{:>22}{:>22}{:>33}", "", "time over lavapipe's", "speed-up", "time over `no checks`");
+    println!(
+        "{:32}{:>22}{:>22}{:>33}",
+        "", "time over lavapipe's", "speed-up", "time over `no checks`"
+    );
     row("kernel", ["lavapipe", "ours"], RATIOS.map(|(heading, ..)| heading.to_owned()));
     let mut logarithms = [0.0; RATIOS.len()];
     for kernel in &kernels {
         let mut best = [f64::INFINITY; CASES.len()];
         for _ in 0..ROUNDS {
             for (best, case) in best.iter_mut().zip(CASES) {
-                *best = best.min(time(kernel, case).with_context(|| format!("{} {case}", kernel.display()))?);
+                *best = best.min(
+                    time(kernel, case).with_context(|| format!("{} {case}", kernel.display()))?,
+                );
             }
         }
         let ratios = RATIOS.map(|(_, above, below)| best[above] / best[below]);

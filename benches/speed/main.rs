@@ -21,7 +21,8 @@ const PARTS: [Part; 4] = [
 ];
 
 fn main() -> Result<()> {
-    let (flags, wanted): (Vec<_>, Vec<_>) = std::env::args().skip(1).partition(|word| word.starts_with('-'));
+    let (flags, wanted): (Vec<_>, Vec<_>) =
+        std::env::args().skip(1).partition(|word| word.starts_with('-'));
     // `cargo test --all-targets` starts this too, in a build that is not worth timing.
     if !flags.iter().any(|flag| flag == "--bench") {
         return Ok(());

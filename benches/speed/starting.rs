@@ -25,7 +25,9 @@ pub fn measure() -> Result<()> {
     let [uncached, cached, call] = best.map(|seconds| seconds * 1e3);
     println!("first screen, cached: {cached:.0} ms");
     let ratio = uncached / call;
-    println!("first screen, uncached: {uncached:.0} ms, {ratio:.2} times a slangc call ({call:.0} ms)");
+    println!(
+        "first screen, uncached: {uncached:.0} ms, {ratio:.2} times a slangc call ({call:.0} ms)"
+    );
     Ok(())
 }
 
@@ -33,21 +35,26 @@ pub fn measure() -> Result<()> {
 fn slangc() -> Result<PathBuf> {
     let doctor = Command::new(BINARY).args(["doctor", "--install"]).output()?;
     let text = String::from_utf8_lossy(&doctor.stdout);
-    let line = text.lines().find(|line| line.contains("slangc")).context("doctor names no slangc")?;
+    let line =
+        text.lines().find(|line| line.contains("slangc")).context("doctor names no slangc")?;
     Ok(line[line.find('/').context("doctor gives no path of slangc")?..].into())
 }
 
 fn compile(slangc: &Path, sample: &Path) -> Result<f64> {
     let started = Instant::now();
     let mut command = Command::new(slangc);
-    command.arg(sample).args("-target spirv -O0 -g2 -entry computeMain -stage compute -o".split(' '));
+    command
+        .arg(sample)
+        .args("-target spirv -O0 -g2 -entry computeMain -stage compute -o".split(' '));
     ensure!(command.arg(sample.with_extension("spv")).status()?.success(), "slangc failed");
     Ok(started.elapsed().as_secs_f64())
 }
 
 fn first_screen(sample: &Path) -> Result<f64> {
-    let pair = native_pty_system().openpty(PtySize { rows: 40, cols: 120, ..PtySize::default() })?;
-    let (mut reader, mut parser) = (pair.master.try_clone_reader()?, vt100::Parser::new(40, 120, 0));
+    let pair =
+        native_pty_system().openpty(PtySize { rows: 40, cols: 120, ..PtySize::default() })?;
+    let (mut reader, mut parser) =
+        (pair.master.try_clone_reader()?, vt100::Parser::new(40, 120, 0));
     let mut command = CommandBuilder::new(BINARY);
     command.args(["run".as_ref(), sample.as_os_str()]);
     let started = Instant::now();

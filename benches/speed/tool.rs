@@ -20,7 +20,8 @@ pub fn command(file: &Path, options: &str) -> Command {
 }
 
 pub fn report(output: &Output) -> Result<Value> {
-    serde_json::from_slice(&output.stdout).map_err(|_| anyhow!("{}", String::from_utf8_lossy(&output.stderr)))
+    serde_json::from_slice(&output.stdout)
+        .map_err(|_| anyhow!("{}", String::from_utf8_lossy(&output.stderr)))
 }
 
 pub fn seconds(report: &Value, key: &str) -> Result<f64> {

@@ -272,7 +272,8 @@ impl Races {
     ) {
         use AccessKind::{AtomicRead, AtomicWrite, Poll, Read, Write};
         let kind = |record: Record| sources.access(record.site()).kind;
-        let mut partners = [cell.atomics[0], cell.atomics[1], cell.write, cell.reads[0], cell.reads[1]];
+        let mut partners =
+            [cell.atomics[0], cell.atomics[1], cell.write, cell.reads[0], cell.reads[1]];
         match (kind(own), kind(cell.write)) {
             (Write, Write) if value == cell.value && horizon.includes(cell.write, own.slot()) => {
                 return self.agree(place, cell.write, own);
