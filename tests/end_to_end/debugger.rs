@@ -19,6 +19,10 @@ pub fn tests() -> Vec<Trial> {
         origin_records_the_workgroup_that_wrote_an_output,
         a_thread_of_another_workgroup_is_recorded_on_demand,
         memory_that_another_workgroup_may_have_written_is_not_guessed,
+        origin_visits_each_assignment_to_a_slang_variable: Slangc,
+        finish_stops_once_the_out_arguments_are_back: Slangc,
+        half_a_condition_is_not_quoted_as_the_whole: Slangc,
+        a_wgsl_variable_gets_its_value_where_it_is_declared,
         a_module_without_lines_steps_by_event: Slangc,
         a_script_may_have_a_byte_order_mark_and_comments,
         a_mistyped_command_is_explained_and_exits_2,
@@ -182,6 +186,48 @@ fn memory_that_another_workgroup_may_have_written_is_not_guessed() {
         [2, 3, 5].map(|answer| answers[answer]["values"][0].clone()),
         [json!(null), json!(13), json!(15)]
     );
+}
+
+fn origin_visits_each_assignment_to_a_slang_variable() {
+    let body = "n = lane;\nif (lane > 0)\nn += 10;\nif (lane > 1)\nn += 5;";
+    let ran = debug(body, "--json", "origin result[2]");
+    let sources = &ran.json_lines()[0]["sources"];
+    let texts = [0, 1, 2].map(|index| &sources[index]["text"]);
+    assert_eq!(json!(texts), json!(["line 9: n = 17", "line 7: n = 12", "line 5: n = 2"]));
+}
+
+fn finish_stops_once_the_out_arguments_are_back() {
+    let source = "RWStructuredBuffer<uint> result;\nvoid twice(inout uint x) {\nx *= 2;\n}\n\
+        [numthreads(4, 1, 1)] void main(uint lane : SV_GroupIndex) {\n\
+        uint n = lane;\ntwice(n);\nresult[lane] = n;\n}";
+    let line = format!("run a.slang{}", options("break twice; continue; finish; print n"));
+    Scratch::with("a.slang", source).run(&line).says("n = [ 0, 2, 4, 6 ]");
+}
+
+fn half_a_condition_is_not_quoted_as_the_whole() {
+    let body = "if (lane > 0 && helper(lane) > 3)\nn = 1;";
+    check(body, "until split", "the condition holds in lanes 1-3");
+    check(body, "until split; until split", "helper(lane) > 3 holds in lane 3");
+}
+
+fn a_wgsl_variable_gets_its_value_where_it_is_declared() {
+    let source = "@group(0) @binding(0) var<storage, read_write> out: array<i32>;
+        @compute @workgroup_size(1) fn main(@builtin(local_invocation_index) thread: u32) {
+            var sum: i32;
+            var factors = vec2(2, 3);
+            for (var i = 1; i < 3; i++) {
+                sum += i * factors.x;
+            }
+            if thread == 0u {
+                for (var i = 5; i < 6; i++) { sum += i * factors.y; }
+            }
+            out[0] = sum;
+        }";
+    let commands = options("print thread; until 6; print i; goto end; print out[0]");
+    let ran = Scratch::with("a.wgsl", source).run(&format!("run a.wgsl --json{commands}"));
+    let answers = ran.exits(0).json_lines();
+    assert_eq!(answers[0]["line"], 3);
+    assert_eq!(json!([&answers[2]["values"][0], &answers[4]["values"][0]]), json!([1, 21]));
 }
 
 fn a_module_without_lines_steps_by_event() {

@@ -27,6 +27,8 @@ pub struct App {
     is_greeting: bool,
     /// For each pane, the row that the user selected; without one it follows the cursor.
     pub(crate) selected: [Option<usize>; Pane::Help as usize + 1],
+    /// How many columns of the source are scrolled out to the left.
+    pub(crate) panned: usize,
     pub(crate) radix: Radix,
     pub(crate) unfolded: BTreeSet<String>,
     pub(crate) folds: Folds,
@@ -74,6 +76,7 @@ impl App {
             zoomed: false,
             is_greeting: false,
             selected: Default::default(),
+            panned: 0,
             radix: Radix::default(),
             unfolded: BTreeSet::new(),
             folds: Folds::new(),
@@ -88,6 +91,18 @@ impl App {
             drawn: Drawn::default(),
         };
         app.greet();
+        let trace = app.debugger.recording().trace();
+        if let [first, rest @ ..] = &trace.notices[..]
+            && app.focus != Pane::Findings
+            && trace.annotations.place.is_none()
+        {
+            let more = if rest.is_empty() {
+                String::new()
+            } else {
+                format!(" (7 shows {} more)", rest.len())
+            };
+            app.message = Some(Ok(format!("Note: {first}{more}")));
+        }
         app
     }
 

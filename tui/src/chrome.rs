@@ -1,7 +1,7 @@
 //! The lines around the panes: where the cursor is, what just happened, and which keys to try.
 
 use ratatui::crossterm::event::KeyCode;
-use trace_format::{SiteKind, Verdict};
+use trace_format::{Severity, SiteKind, Verdict};
 use wavedbg_debugger::{Step, plural, triple};
 
 use crate::app::{App, MESSAGE_LINES, Watching};
@@ -51,13 +51,16 @@ pub fn header(app: &App, width: usize) -> Line {
         left.push((0, Line::new(format!(" {following}lane {}", place.lane), ACCENT)));
         right.push(format!(" step {} of {}", step.index, step.wave.step_count() - 1), PLAIN);
     }
-    let findings = trace.execution.findings.len();
+    let findings = &trace.execution.findings;
+    let worst = findings.iter().map(|finding| finding.code.severity()).min();
+    let count = plural(findings.len(), "finding");
     let (news, style, pane) = match (app.watching, trace.judgement.verdict) {
         (Watching::Running, _) => ("running…".to_owned(), CHANGED, Pane::Output),
         (Watching::Stale, _) => ("✗ out of date".to_owned(), BAD, Pane::Output),
         _ if !trace.provenance.damage.is_empty() => ("✗ damaged".to_owned(), BAD, Pane::Findings),
-        _ if findings > 0 => (format!("✗ {}", plural(findings, "finding")), BAD, Pane::Findings),
+        _ if worst == Some(Severity::Error) => (format!("✗ {count}"), BAD, Pane::Findings),
         (_, Verdict::Fail) => ("✗ fail".to_owned(), BAD, Pane::Findings),
+        _ if worst.is_some() => (format!("! {count}"), CHANGED, Pane::Findings),
         (_, Verdict::Pass) => ("✓ pass".to_owned(), ACTIVE, Pane::Findings),
         (_, Verdict::None) => (String::new(), PLAIN, Pane::Findings),
     };

@@ -53,6 +53,7 @@ impl App {
         if self.focus == Pane::Help && !matches!(effect, Some(Effect::Rows(_) | Effect::Pages(_))) {
             self.focus = Pane::Source;
         } else if let KeyCode::Char(digit @ '0'..='9') = key.code {
+            self.message = None;
             self.show(TABS[digit as usize - '0' as usize]);
         } else if let Some(effect) = effect {
             self.apply(effect);
@@ -94,6 +95,7 @@ impl App {
             }
             Effect::Rows(by) => self.scroll(self.focus, by),
             Effect::Pages(by) => self.scroll(self.focus, by * page),
+            Effect::Pan(by) => self.panned = self.panned.saturating_add_signed(by).min(1024),
             Effect::Pane(by) => {
                 let position = TABS.iter().position(|pane| *pane == self.focus).unwrap_or(0) as i32;
                 self.show(TABS[(position + by).rem_euclid(TABS.len() as i32) as usize]);
@@ -180,10 +182,10 @@ impl App {
 
     /// The file that the source pane shows, with the line that is selected there.
     pub(crate) fn selected_line(&self) -> Location {
-        let at = self
-            .debugger
-            .here()
-            .and_then(|step| step.nearest_line())
+        let here = self.debugger.here();
+        let at = here
+            .and_then(|step| step.location().or_else(|| step.function_line()))
+            .or_else(|| here?.nearest_line())
             .unwrap_or(Location { file: FileId(0), line: 1 });
         self.selected[Pane::Source as usize]
             .map_or(at, |row| Location { line: row as u32 + 1, ..at })

@@ -14,6 +14,18 @@ const QUADS: [char; 16] =
 /// The dot of a braille cell for each of eight lanes: down the left column, then down the right.
 const DOTS: [u32; 8] = [0x01, 0x02, 0x04, 0x40, 0x08, 0x10, 0x20, 0x80];
 
+/// The parts of a cell that a glyph of a mask fills: its rows, and a bit for each half row.
+pub fn parts(glyph: char) -> Option<(u32, usize)> {
+    let position =
+        |glyphs: &[char]| glyphs[1..].iter().position(|own| *own == glyph).map(|at| at + 1);
+    let dots = u32::from(glyph).checked_sub(0x2800).filter(|dots| *dots < 0x100).map(|dots| {
+        let lanes = (0..8).filter(|&lane| dots & DOTS[lane] != 0);
+        lanes.map(|lane| 1 << (lane % 4 * 2 + lane / 4)).sum()
+    });
+    let halves = position(&HALVES).map(|bits| (1, bits));
+    halves.or(position(&QUADS).map(|bits| (2, bits))).or(dots.map(|bits| (4, bits)))
+}
+
 /// How the masks of one wave are drawn within a width.
 #[derive(Clone, Copy)]
 pub struct MaskShape {

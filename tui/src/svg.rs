@@ -8,6 +8,7 @@ use ratatui::layout::Rect;
 use ratatui::style::{Color, Modifier};
 
 use crate::app::App;
+use crate::mask;
 
 const CELL_WIDTH: u32 = 9;
 const CELL_HEIGHT: u32 = 18;
@@ -63,6 +64,21 @@ fn draw_run(svg: &mut String, run: &[Cell], x: u32, y: u32) -> std::fmt::Result 
     if glyph == '■' {
         let path: String = lefts.map(|left| format!("M{} {}h7v10h-7z", left + 1, y + 4)).collect();
         return write!(svg, r#"<path d="{path}" fill="{ink}"/>"#);
+    }
+    if let Some((rows, bits)) = mask::parts(glyph) {
+        let height = 12 / rows;
+        let filled = (0..2 * rows).filter(|part| bits >> part & 1 == 1);
+        let places = lefts.flat_map(|left| filled.clone().map(move |part| (left, part)));
+        let shape = |(left, part): (u32, u32)| {
+            let (x, top) =
+                (f64::from(left) + f64::from(part % 2) * 4.5 + 0.5, y + 4 + part / 2 * height);
+            format!("M{x} {top}h3.5v{}h-3.5z", (height - 1).min(10))
+        };
+        return write!(
+            svg,
+            r#"<path d="{}" fill="{ink}"/>"#,
+            places.map(shape).collect::<String>()
+        );
     }
     let text: String = run.iter().map(Cell::symbol).collect();
     let (x, text) = (x + (text.len() - text.trim_start().len()) as u32 * CELL_WIDTH, text.trim());

@@ -54,6 +54,15 @@ impl Line {
         self.spans.iter().map(|span| span.0.width()).sum()
     }
 
+    /// Without its first characters.
+    pub fn skip(mut self, mut count: usize) -> Self {
+        for (text, ..) in &mut self.spans {
+            let cut = text.char_indices().nth(count).map_or(text.len(), |(at, _)| at);
+            count -= text.drain(..cut).count();
+        }
+        self
+    }
+
     pub fn pad_to(self, width: usize) -> Self {
         let gap = " ".repeat(width.saturating_sub(self.width()));
         self.and(gap, Style::new())

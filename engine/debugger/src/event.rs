@@ -109,7 +109,13 @@ impl<'a> Step<'a> {
 
     /// The source text of a branch's condition, where it can be told.
     pub(crate) fn condition(self) -> Option<&'a str> {
-        program::condition(self.wave.recording.line(self.site().location?))
+        let (site, maps) = (self.site(), self.maps());
+        let line = self.wave.recording.line(site.location?);
+        // The branch of a `&&`, a `||` or a `?:` tests only a part of the line's condition.
+        let is_part = matches!(site.kind, SiteKind::Branch { construct: Some(id), leaves_loop_on: None }
+            if maps.constructs[id].merge == site.location);
+        let has_parts = ["&&", "||", "?"].iter().any(|sign| line.contains(sign));
+        program::condition(line).filter(|_| !(is_part && has_parts))
     }
 
     /// The turn of the innermost loop around it, from 1.

@@ -96,7 +96,8 @@ impl Debugger {
             Topic::Spirv => {
                 let (lines, current) =
                     (self.disassembly()?, self.step()?.site().instruction as usize);
-                let entries = self.instructions()?.filter_map(|index| {
+                let code = self.instructions()?.filter(|index| self.is_code(*index));
+                let entries = code.filter_map(|index| {
                     let (text, mark) =
                         (lines.get(index)?.trim(), if index == current { '>' } else { ' ' });
                     Some((
@@ -163,6 +164,16 @@ impl Debugger {
             .map(|other| other.instruction as usize)
             .max();
         Ok(start..starts.filter(|next| *next > own).min().unwrap_or(last.unwrap_or(own) + 1))
+    }
+
+    /// Whether an instruction is the cursor's, or does something. Debug information is most of a
+    /// module, and says nothing about what runs.
+    pub fn is_code(&self, index: usize) -> bool {
+        let line = self.disassembly().ok().and_then(|lines| lines.get(index));
+        self.here().is_some_and(|step| step.site().instruction as usize == index)
+            || line.is_some_and(|line| {
+                ![" Debug", "OpLine", "OpNoLine"].iter().any(|word| line.contains(word))
+            })
     }
 
     fn info_lanes(&self) -> Result<Answer, Error> {

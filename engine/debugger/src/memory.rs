@@ -40,7 +40,10 @@ pub struct Address {
 /// A named stretch of memory that can be listed scalar by scalar.
 #[derive(Clone, Debug, PartialEq)]
 pub struct MemoryView {
+    /// What the source calls it; a block without a name goes by its only member's, or its type's.
     pub name: String,
+    /// What the names of its cells begin with.
+    prefix: String,
     pub writable: bool,
     /// The number of scalars.
     pub len: u64,
@@ -133,8 +136,18 @@ impl Recording {
             for element in 0..if arrayed { 64 } else { 1 } {
                 let Some(storage) = self.storage(id, element) else { break };
                 let index = if arrayed { format!("[{element}]") } else { String::new() };
+                let name = match &self.maps().types[memory.ty] {
+                    Type::Struct { name, members } if memory.name.is_empty() => {
+                        match &members[..] {
+                            [only] => &only.name,
+                            _ => name,
+                        }
+                    }
+                    _ => &memory.name,
+                };
                 views.push(MemoryView {
-                    name: format!("{}{index}", memory.name),
+                    name: format!("{name}{index}"),
+                    prefix: format!("{}{index}", memory.name),
                     writable: match storage {
                         Storage::Buffer(id) => self.trace.dispatch.buffers[id].writable,
                         Storage::Shared(_) => true,
@@ -183,7 +196,7 @@ impl Recording {
         let (paths, leaves): (Vec<_>, Vec<_>) = leaves.unzip();
         let expected = self.expected(view.storage);
         let cell = |((path, leaf), (now, writer)): ((String, &Leaf), _)| MemoryCell {
-            name: format!("{}{path}", view.name).trim_start_matches('.').to_owned(),
+            name: format!("{}{path}", view.prefix).trim_start_matches('.').to_owned(),
             scalar: leaf.scalar,
             now,
             writer,

@@ -83,6 +83,8 @@ impl Debugger {
                 }
             }
             if wanted[site] && arrives(step) {
+                let is_return = (motion, direction) == (Motion::Finish, Direction::Forward);
+                let index = if is_return { step.handed_back() } else { index };
                 return Ok(Stop { step: index, lane: None, reason: None });
             }
         }
@@ -170,6 +172,18 @@ impl Debugger {
             return None;
         }
         own.siblings().find(stops).map(|wave| wave.number)
+    }
+}
+
+impl Step<'_> {
+    /// The last of the writes that follow a return and give the caller its `out` arguments.
+    fn handed_back(self) -> usize {
+        let is_write = |step: &Self| {
+            matches!(step.site().kind, SiteKind::Write(_) | SiteKind::Temporary)
+                || !step.is_shown() && step.location() == self.location()
+        };
+        let writes = self.later().take_while(is_write).filter(|step| step.is_shown());
+        writes.last().map_or(self.index, |step| step.index)
     }
 }
 

@@ -324,6 +324,15 @@ impl<'a> Step<'a> {
         self.location().or_else(|| around.find(|step| step.facts().statement)?.location())
     }
 
+    /// In a function without lines, the last line of the main file that looks like its header.
+    pub fn function_line(self) -> Option<Location> {
+        let (recording, file) = (self.wave.recording, FileId(0));
+        let name = format!(" {}(", self.maps().functions[self.anchor().facts().function].name);
+        let count = self.maps().files.get(file).map_or(0, |_| recording.line_count(file));
+        let mut lines = (1..=count as u32).map(|line| Location { file, line });
+        lines.rfind(|at| recording.line(*at).contains(&name) && !recording.line(*at).contains(';'))
+    }
+
     /// `line 7`, or `step 12` where there are no lines.
     pub fn line_name(self) -> String {
         match self.location() {

@@ -115,6 +115,11 @@ impl<'a> Step<'a> {
         }
     }
 
+    /// Whether a part belongs to a function, and not to a static or built-in variable.
+    pub fn is_local(self, part: &Part) -> bool {
+        self.maps().variables[part.variable].scope.is_some()
+    }
+
     /// Whether a part is a scalar or a vector, which read well without being unfolded.
     pub fn is_small(self, part: &Part) -> bool {
         matches!(

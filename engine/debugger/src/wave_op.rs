@@ -85,6 +85,7 @@ impl OpView<'_> {
     pub fn traits(&self) -> Vec<String> {
         let mut traits = Vec::new();
         match self.op {
+            _ if self.name.contains("clusive") => {}
             WaveOp::Combine(_, Span::Exclusive, _) => traits.push("exclusive".to_owned()),
             WaveOp::Combine(_, Span::Inclusive, _) => traits.push("inclusive".to_owned()),
             _ => {}

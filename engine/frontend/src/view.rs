@@ -115,11 +115,7 @@ impl View {
 
     /// The type of an element, as HLSL spells it.
     pub fn element_name(&self) -> String {
-        let name = self.types.name(self.ty);
-        name.replacen("[]", "", 1)
-            .replace("_natural", "")
-            .replace("_std430", "")
-            .replace("_std140", "")
+        self.types.name(self.ty).replacen("[]", "", 1)
     }
 
     /// The number of scalars in the head, and in each element.

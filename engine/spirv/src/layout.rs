@@ -155,7 +155,11 @@ impl Layouts {
             let name = module.member_name(inst.result, index).filter(|name| !name.is_empty());
             members.push(Member { name: name.unwrap_or_else(|| format!("_{index}")), ty, offset });
         }
-        Type::Struct { name: module.name(inst.result).unwrap_or_default(), members }
+        // slangc makes a copy of a struct for each layout, and adds that to its name.
+        let name = module.name(inst.result).unwrap_or_default();
+        let own = ["_natural", "_std430", "_std140"].iter().find_map(|end| name.strip_suffix(end));
+        let name = own.unwrap_or(&name).trim_start_matches("SLANG_ParameterGroup_").to_owned();
+        Type::Struct { name, members }
     }
 
     /// A matrix's layout is a decoration of the member that holds it, perhaps through arrays.

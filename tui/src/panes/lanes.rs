@@ -36,9 +36,14 @@ pub fn lanes(app: &App, step: Step, viewport: Viewport) -> Content {
     for part in step.locals() {
         list(app, step, part, "", 0, &mut entries);
     }
-    let is_fresh = |entry: &Entry| matches!(entry, Entry::Part(part, _) if step.is_small(part) && !step.just_written(part).is_empty());
-    let anchor =
-        if displays > 0 { 0 } else { entries.iter().rposition(is_fresh).unwrap_or(viewport.first) };
+    // A local that was just written is kept in view; the statics only if no local was.
+    let fresh = entries.iter().enumerate().filter_map(|(row, entry)| match entry {
+        Entry::Part(part, _) if step.is_small(part) && !step.just_written(part).is_empty() => {
+            Some((step.is_local(part), row))
+        }
+        Entry::Part(..) | Entry::Display(..) => None,
+    });
+    let anchor = if displays > 0 { 0 } else { fresh.max().map_or(viewport.first, |(_, row)| row) };
     let window = viewport.window(entries.len(), anchor, 2);
     let shown: Vec<_> =
         entries[window.range()].iter().map(|entry| show(app, step, entry)).collect();

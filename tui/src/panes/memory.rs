@@ -63,6 +63,9 @@ pub fn memory(app: &App, viewport: Viewport) -> Content {
     let end = step.and_then(|step| step.wave.end());
     let in_the_end =
         recording.memory_cells(end, view, window.first as u64..window.range().end as u64);
+    let trace = recording.trace();
+    let is_whole =
+        trace.dispatch.groups == [1; 3] && step.is_some_and(|step| !step.wave.group().cut);
     let finish = |(row, (cell, last)): (Line, (&MemoryCell, &MemoryCell))| {
         let writer = cell.writer.or(last.writer).and_then(|at| Some((at, recording.step(at)?)));
         let when = if cell.writer.is_some() { "" } else { "later: " };
@@ -70,6 +73,7 @@ pub fn memory(app: &App, viewport: Viewport) -> Content {
             Some((at, step)) => {
                 format!("  {when}{}, wave {}, lane {}", step.line_name(), at.wave, at.lane)
             }
+            None if view.writable && is_whole => "  no thread".to_owned(),
             None if view.writable => "  no recorded thread".to_owned(),
             None => String::new(),
         };
@@ -94,7 +98,7 @@ pub fn memory(app: &App, viewport: Viewport) -> Content {
 /// The memories to choose from, from as far left as leaves the chosen one in view.
 fn names(app: &App, views: &[MemoryView], width: usize) -> Line {
     let name = |(index, view): (usize, &MemoryView)| {
-        let name = if view.name.is_empty() { "(block)" } else { &view.name };
+        let name = &view.name;
         let mut line = Line::default();
         let (text, style) = if index == app.memory {
             (format!("[{name}]"), ACCENT)

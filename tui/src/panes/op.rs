@@ -36,7 +36,7 @@ pub fn wave_op(app: &App, step: Step, viewport: Viewport) -> Content {
 fn heading(op: &OpView, step: Step) -> Line {
     let mut traits = op.traits();
     if let (position, count @ 2..) = op.position() {
-        traits.push(format!("op {position} of {count}"));
+        traits.insert(0, format!("op {position} of {count}"));
     }
     match op.step.index.cmp(&step.index) {
         std::cmp::Ordering::Less => traits.insert(0, format!("ran on {}", op.step.line_name())),
@@ -60,7 +60,8 @@ fn columns(app: &App, op: &OpView, width: usize, room: usize) -> Vec<Line> {
     };
     let tint = |lane| group_of(lane).map_or(PLAIN, |group| partition(group).1);
     let terms = op.terms(selected);
-    let legend = legend(op, &groups, selected, width, room.saturating_sub(4).max(1));
+    let taken = if op.gives_mask() { 3 } else { 4 };
+    let legend = legend(op, &groups, selected, width, room.saturating_sub(taken).max(1));
     // Vectors get a row for each component where there is room, and else tuples.
     let spread = op.inputs.len() + op.results.len() + 3 + legend.len() <= room;
     let rows_of =
@@ -139,12 +140,16 @@ fn legend(
         };
         return entries.into_iter().enumerate().map(picture).collect();
     }
-    let lines: Vec<_> = entries.chunks((width / widest).max(1)).collect();
-    let own =
-        groups.iter().position(|group| group.contains(selected)).unwrap_or(0) / lines[0].len();
-    let join = |entries: &&[Line]| {
-        entries.iter().fold(Line::default(), |line, entry| line.then(entry.clone().pad_to(widest)))
-    };
-    let count = (room - 1).clamp(1, 3);
-    lines.iter().skip(own / count * count).take(count).map(join).collect()
+    let mut lines = vec![Line::default()];
+    let mut own = 0;
+    for (entry, group) in entries.into_iter().zip(groups) {
+        let last = lines.pop().unwrap_or_default();
+        match last.width() + entry.width() + 2 <= width || last.width() == 0 {
+            true => lines.push(last.then(entry).and("  ", PLAIN)),
+            false => lines.extend([last, entry.and("  ", PLAIN)]),
+        }
+        own = if group.contains(selected) { lines.len() - 1 } else { own };
+    }
+    let count = room.min(3);
+    lines.into_iter().skip(own / count * count).take(count).collect()
 }

@@ -22,7 +22,7 @@ pub fn quads(op: &OpView, selected: Lane, radix: Radix, width: usize, room: usiz
     };
     let picture =
         Picture { op, selected, radix, input: widest(&op.inputs), output: widest(&op.results) };
-    let quad_width = 2 * (picture.input + picture.output) + 12;
+    let quad_width = 2 * (picture.input + picture.output) + 11;
     let per_band = (width / quad_width).max(1);
     let per_page = per_band * (room / HEIGHT).max(1);
     let first = selected.index() / 4 / per_page * per_page;
@@ -36,6 +36,10 @@ pub fn quads(op: &OpView, selected: Lane, radix: Radix, width: usize, room: usiz
             }
         }
         lines.extend(rows);
+    }
+    if shown.len() < count && lines.len() < room {
+        let text = format!("{} of {count} quads; select a lane to see another", shown.len());
+        lines.push(Line::new(text, FAINT));
     }
     lines
 }

@@ -48,13 +48,13 @@ pub fn findings(app: &App, viewport: Viewport) -> Content {
     }
     for (number, finding) in (1..).zip(&trace.execution.findings) {
         let (code, severity) = (finding.code, finding.code.severity());
-        let style = if severity == Severity::Error { BAD } else { CHANGED };
+        let (sign, style) = if severity == Severity::Error { ("✗", BAD) } else { ("!", CHANGED) };
         let at = finding
             .location
             .map(|at| format!(" on {}", recording.line_name(at)))
             .unwrap_or_default();
-        let title =
-            Line::new(format!("✗ {}[{}]", severity.name(), code.name()), style).and(at, STRONG);
+        let title = Line::new(format!("{sign} {}[{}]", severity.name(), code.name()), style)
+            .and(at, STRONG);
         let mut texts = vec![(finding.message.clone(), PLAIN)];
         texts.extend(
             finding

@@ -48,13 +48,16 @@ pub fn source(app: &App, step: Option<Step>, viewport: Viewport) -> Content {
         let count = runs.filter(|(count, _)| *count > 1).map(|(count, _)| format!("x{count}"));
         let splits = runs.is_some_and(|(_, latest)| latest.line_splits());
         line = line.pad_to(width).and(if splits { " ┬" } else { "  " }, CHANGED);
-        let text = app.highlighter.borrow_mut().line(recording, at);
+        let text = app.highlighter.borrow_mut().line(recording, at).skip(app.panned);
         let line = line.and(format!("{:<count_width$} ", count.unwrap_or_default()), FAINT);
         let behind = here.is_some_and(|here| at.line < here.line) && runs.is_some();
         let command = format!("{}until {}", if behind { "reverse-" } else { "" }, at.line);
         line.then(if current.is_some() { text.patch(STRONG) } else { text })
             .on_enter(Action::Run(command))
     };
+    let rows: Vec<Line> = lines.iter().zip(runs).map(row).collect();
+    let is_cut = |(at, row): (&Location, &Line)| here == Some(*at) && row.width() > viewport.width;
+    let is_cut = lines.iter().zip(&rows).any(is_cut);
     let function = step.and_then(|step| Some(step.frames().first()?.function));
     let title = Line::new(&recording.maps().files[file].name, PLAIN);
     let aside =
@@ -65,17 +68,17 @@ pub fn source(app: &App, step: Option<Step>, viewport: Viewport) -> Content {
                 .and(function.map(|name| format!(" · {name}")).unwrap_or_default(), FAINT)
                 .and(aside, CHANGED),
         ),
-        hint: if viewport.selected.is_some() {
-            "Enter runs to this line · b breakpoint"
-        } else {
-            ""
+        hint: match viewport.selected {
+            Some(_) => "Enter runs to this line · b breakpoint",
+            None if app.panned > 0 || is_cut => "H L scroll sideways",
+            None => "",
         },
         header: vec![
             Line::default()
                 .pad_to(digits + 3)
                 .then(shape.map(MaskShape::ruler).unwrap_or_default()),
         ],
-        rows: lines.iter().zip(runs).map(row).collect(),
+        rows,
         window,
         ..Content::default()
     }
@@ -112,11 +115,7 @@ pub fn instructions(app: &App, step: Step, viewport: Viewport) -> Content {
     };
     let current = step.site().instruction as usize;
     let own = app.debugger.instructions().unwrap_or_default();
-    // Debug information is most of a module, and says nothing about what runs.
-    let is_code = |index: &usize| {
-        *index == current || !(lines[*index].contains("Debug") || lines[*index].contains("OpLine"))
-    };
-    let shown: Vec<usize> = (0..lines.len()).filter(is_code).collect();
+    let shown: Vec<usize> = (0..lines.len()).filter(|index| app.debugger.is_code(*index)).collect();
     let window = viewport.window(shown.len(), shown.partition_point(|index| *index < current), 0);
     let shape = MaskShape::new(step.wave, app.debugger.place().lane, viewport.width / 4);
     let row = |&index: &usize| {

@@ -1,4 +1,5 @@
-//! Keeps the names that naga would lose: those of `let`, of arguments and of overrides.
+//! Keeps what naga would lose: the names of `let`, of arguments and of overrides, and the line at
+//! which a `var` gets its first value.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +9,7 @@ use naga::{Block, Expression, Handle, Span, Statement, TypeInner, UniqueArena};
 use spirv::Op;
 use wavedbg_spirv::{Id, Instruction, Module, SpirvError, string_words};
 
-/// Marks a local that we added. No WGSL name holds a blank.
+/// Marks a local that gets its first value from a store. No WGSL name holds a blank.
 const ADDED: &str = "let ";
 
 /// Stores each named value to a local of that name, right where the value comes to be.
@@ -28,6 +29,8 @@ struct Stores {
     computed: BTreeMap<Handle<Expression>, Statement>,
     /// Of arguments and constants, which no statement computes; the last in the text first.
     given: Vec<(Span, Statement)>,
+    /// Of the variables that naga sets up at the start of the function; the last in the text first.
+    declared: Vec<(Span, Statement)>,
 }
 
 fn name_values(
@@ -35,7 +38,7 @@ fn name_values(
     info: &FunctionInfo,
     types: &mut UniqueArena<naga::Type>,
 ) {
-    let mut stores = Stores::default();
+    let mut stores = Stores { declared: first_values(function, types), ..Stores::default() };
     for (value, name) in std::mem::take(&mut function.named_expressions) {
         let ty = match &info[value].ty {
             TypeResolution::Handle(ty) => *ty,
@@ -64,6 +67,51 @@ fn name_values(
     stores.place(&mut function.body, &function.expressions);
 }
 
+/// Takes their initial values from the user's variables, and gives stores for them instead.
+fn first_values(
+    function: &mut naga::Function,
+    types: &UniqueArena<naga::Type>,
+) -> Vec<(Span, Statement)> {
+    let mut stored = Vec::new();
+    store_spans(&function.body, &mut stored);
+    let mut stores = Vec::new();
+    let locals = &mut function.local_variables;
+    for handle in locals.iter().map(|(handle, _)| handle).collect::<Vec<_>>() {
+        let (span, local) = (locals.get_span(handle), &mut locals[handle]);
+        let Some(name) = local.name.as_mut().filter(|_| is_plain(&types[local.ty].inner)) else {
+            continue;
+        };
+        name.insert_str(0, ADDED);
+        if !stored.contains(&span) {
+            let mut append = |expression| function.expressions.append(expression, span);
+            let value =
+                local.init.take().unwrap_or_else(|| append(Expression::ZeroValue(local.ty)));
+            let pointer = append(Expression::LocalVariable(handle));
+            stores.push((span, Statement::Store { pointer, value }));
+        }
+    }
+    stores.sort_by_key(|(span, _)| std::cmp::Reverse(start(*span)));
+    stores
+}
+
+fn store_spans(block: &Block, spans: &mut Vec<Span>) {
+    for (statement, span) in block.span_iter() {
+        match statement {
+            Statement::Store { .. } => spans.push(*span),
+            Statement::Block(inner) => store_spans(inner, spans),
+            Statement::If { accept: first, reject: second, .. }
+            | Statement::Loop { body: first, continuing: second, .. } => {
+                store_spans(first, spans);
+                store_spans(second, spans);
+            }
+            Statement::Switch { cases, .. } => {
+                cases.iter().for_each(|case| store_spans(&case.body, spans));
+            }
+            _ => {}
+        }
+    }
+}
+
 fn is_plain(ty: &TypeInner) -> bool {
     use TypeInner::{Array, Matrix, Scalar, Struct, Vector};
     matches!(ty, Scalar(_) | Vector { .. } | Matrix { .. } | Array { .. } | Struct { .. })
@@ -73,10 +121,24 @@ fn start(span: Span) -> usize {
     span.to_range().map_or(0, |range| range.start)
 }
 
+fn end(span: Span) -> usize {
+    span.to_range().map_or(0, |range| range.end)
+}
+
 impl Stores {
     fn place(&mut self, block: &mut Block, expressions: &naga::Arena<Expression>) {
         for (mut statement, span) in std::mem::take(block).span_into_iter() {
             while let Some((at, store)) = self.given.pop_if(|(at, _)| start(*at) <= start(span)) {
+                block.push(store, at);
+            }
+            // A variable is set up before the first statement behind it, or before its `for` loop.
+            let reach = match statement {
+                Statement::Block(_) | Statement::If { .. } | Statement::Switch { .. } => {
+                    start(span) + 1
+                }
+                _ => end(span),
+            };
+            while let Some((at, store)) = self.declared.pop_if(|(at, _)| end(*at) < reach) {
                 block.push(store, at);
             }
             let mut result = None;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::Op;
-use trace_format::{Feed, FunctionId, SiteId, SiteKind};
+use trace_format::{Feed, FunctionId, SiteId, SiteKind, VariableId};
 
 use super::{Body, Builder};
 use crate::Id;
@@ -50,6 +50,8 @@ struct Producers {
     /// The writes that put a value into a variable that the user sees.
     assignments: FxHashMap<Id, Vec<SiteId>>,
     returns: FxHashMap<FunctionId, Vec<SiteId>>,
+    /// For a local of the program, the variable of the same name that repeats it for the debugger.
+    mirrors: FxHashMap<Id, VariableId>,
 }
 
 impl Builder<'_> {
@@ -91,6 +93,10 @@ impl Builder<'_> {
             producers.results.extend(inputs.defines.map(|id| (id, site)));
             if let Some(root) = inputs.writes {
                 producers.writers.entry(root).or_default().push(site);
+                for (write, variable) in self.repeats(site) {
+                    producers.writers.entry(root).or_default().push(write);
+                    producers.mirrors.insert(root, variable);
+                }
             }
             match (&self.maps.sites[site].kind, inputs.values.as_slice()) {
                 (SiteKind::Write(_), &[value]) => {
@@ -103,6 +109,24 @@ impl Builder<'_> {
             }
         }
         producers
+    }
+
+    /// The writes for the debugger with which slangc follows a write to the program's own local.
+    fn repeats(&self, site: SiteId) -> Vec<(SiteId, VariableId)> {
+        let (sites, inputs) = (&self.maps.sites, &self.inputs[site]);
+        let root = inputs.writes.filter(|_| sites[site].kind == SiteKind::Temporary);
+        let Some(name) = root.and_then(|root| self.module.name(root)) else { return Vec::new() };
+        let later = (site.0 + 1..sites.len() as u32).map(SiteId).take(MAX_VALUES);
+        let on_line = later.take_while(|&next| {
+            let other = &self.inputs[next];
+            (other.function, other.block) == (inputs.function, inputs.block)
+                && sites[next].kind != SiteKind::Statement
+        });
+        let repeat = |next: SiteId| match sites[next].kind {
+            SiteKind::Write(id) if self.maps.variables[id].name == name => Some((next, id)),
+            _ => None,
+        };
+        on_line.filter_map(repeat).collect()
     }
 
     /// The writes of `value` to visible variables that have run whenever `site` does.
@@ -139,15 +163,25 @@ impl Builder<'_> {
 
     fn argument(&self, body: Body<'_>, site: SiteId, id: Id, producers: &Producers) -> Vec<Feed> {
         match self.module.storage_of(id) {
-            Some(_) => self.contents(body, id, producers),
+            Some(_) => self.contents(body, site, id, producers),
             None => self.walk(body, site, &[id], producers),
         }
     }
 
     /// Where the contents of a pointer to a thread's own variable come from.
-    fn contents(&self, body: Body<'_>, pointer: Id, producers: &Producers) -> Vec<Feed> {
+    fn contents(
+        &self,
+        body: Body<'_>,
+        site: SiteId,
+        pointer: Id,
+        producers: &Producers,
+    ) -> Vec<Feed> {
         let root = self.module.pointer_root(pointer);
-        match (self.variables.get(&root), producers.writers.get(&root)) {
+        // A mirror is itself written from the program's local, and is behind it until then.
+        let mirror = producers.mirrors.get(&root).filter(|&&mirror| {
+            ![SiteKind::Temporary, SiteKind::Write(mirror)].contains(&self.maps.sites[site].kind)
+        });
+        match (self.variables.get(&root).or(mirror), producers.writers.get(&root)) {
             (Some(&variable), _) => vec![Feed::Variable(variable)],
             (None, writers) => writers
                 .cloned()
@@ -177,7 +211,7 @@ impl Builder<'_> {
             match (producer, inst.op) {
                 (Some(producer), _) => drop(feeds.insert(Feed::Latest(vec![producer]))),
                 (None, Op::FunctionParameter) => feeds.extend(parameter(body, id)),
-                (None, Op::Load) => feeds.extend(self.contents(body, inst.id(0), producers)),
+                (None, Op::Load) => feeds.extend(self.contents(body, site, inst.id(0), producers)),
                 (None, _) => pending.extend(module.id_operands(inst)),
             }
         }

@@ -102,6 +102,7 @@ impl<'a> Builder<'a> {
         // glslang appends the parameter types to a function's name.
         let name = (described.and_then(|debug| debug.text(0)))
             .or_else(|| Some(self.module.name(body.function.id)?.split('(').next()?.to_owned()))
+            .or_else(|| (body.id.0 == 0).then(|| self.dispatch.entry.clone()))
             .unwrap_or_else(|| body.function.id.to_string());
         self.maps.functions.push(Function { name, location, scope });
     }

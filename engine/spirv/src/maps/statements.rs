@@ -4,7 +4,7 @@
 //! there is still on that line. Compilers give lines to their own bookkeeping too, often wrong ones.
 
 use rustc_hash::FxHashSet;
-use spirv::Op;
+use spirv::{Op, StorageClass};
 use trace_format::Location;
 
 use super::constructs::Shape;
@@ -35,7 +35,12 @@ impl Builder<'_> {
     /// The positions of the instructions that begin a line.
     pub(super) fn statements(&self, body: Body<'_>, shape: &Shape) -> FxHashSet<usize> {
         let blocks = &body.flow.blocks;
-        let marks: Vec<_> = (0..blocks.len()).map(|block| self.marks(body, block, shape)).collect();
+        let start = match self.names_are_unique() {
+            true => self.arguments_end(body),
+            false => self.prologue_end(body),
+        };
+        let marks = (0..blocks.len()).map(|block| self.marks(body, block, shape, start));
+        let marks: Vec<_> = marks.collect();
         // A loop that is all on one line would otherwise have no stop in it.
         let restarts = |block: usize| {
             let inside = blocks[block].merge.filter(|_| blocks[block].is_loop());
@@ -94,9 +99,14 @@ impl Builder<'_> {
         }
     }
 
-    /// The instructions of a block that put a wave on their line.
-    fn marks(&self, body: Body<'_>, block: usize, shape: &Shape) -> Vec<(usize, Location)> {
-        let start = if block == 0 { self.prologue_end(body) } else { 0 };
+    /// The instructions of a block, from position `start`, that put a wave on their line.
+    fn marks(
+        &self,
+        body: Body<'_>,
+        block: usize,
+        shape: &Shape,
+        start: usize,
+    ) -> Vec<(usize, Location)> {
         let last = body.flow.blocks[block].range.end - 1;
         let counts = |&(position, inst): &(usize, &Instruction)| {
             let value = DebugInst::new(self.module, inst).and_then(|d| d.is(debug_info::VALUE));
@@ -109,6 +119,22 @@ impl Builder<'_> {
         };
         let marks = self.block(body, block).filter(counts);
         marks.filter_map(|(at, _)| Some((at, self.places[at].location?))).collect()
+    }
+
+    /// The position behind the stores that give the arguments of a WGSL function their names.
+    fn arguments_end(&self, body: Body<'_>) -> usize {
+        let (module, mut named) = (self.module, FxHashSet::default());
+        let is_argument = |id| match module.position(id).map(|at| &module.instructions()[at]) {
+            Some(inst) if inst.op == Op::Load => {
+                module.storage_of(inst.id(0)) == Some(StorageClass::Input)
+            }
+            inst => inst.is_some_and(|inst| inst.op == Op::FunctionParameter),
+        };
+        let stores = body.function.range.clone().filter(|&position| {
+            let inst = &module.instructions()[position];
+            inst.op == Op::Store && is_argument(inst.id(1)) && named.insert(inst.id(1))
+        });
+        stores.last().map_or(0, |position| position + 1)
     }
 
     /// The position behind the stores that give a function its parameters and statics.

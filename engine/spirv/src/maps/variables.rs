@@ -157,8 +157,16 @@ impl Builder<'_> {
                 self.variables.insert(inst.result, known);
                 continue;
             }
+            // naga declares every variable at the start, and first stores to it where the user does.
+            let stores = |at: &usize| {
+                let store = &module.instructions()[*at];
+                store.op == Op::Store && store.id(0) == inst.result
+            };
+            let declared =
+                self.names_are_unique().then(|| body.function.range.clone().find(stores));
+            let location = self.places[declared.flatten().unwrap_or(position)].location;
             let scope = Some(self.scope_of(body, position));
-            let variable = Variable { name, ty, scope, location: self.places[position].location };
+            let variable = Variable { name, ty, scope, location };
             let id = self.add_variable(inst.result, variable);
             if matches!(self.dispatch.language, Language::Slang) {
                 by_name.extend(id.map(|id| (key, id)));

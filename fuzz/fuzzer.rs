@@ -2,7 +2,7 @@
 
 #![no_main]
 
-#[path = "../../tests/end_to_end/hostile/targets.rs"]
+#[path = "../tests/end_to_end/hostile/targets.rs"]
 mod targets;
 
 use std::path::Path;
