@@ -189,11 +189,11 @@ fn memory_that_another_workgroup_may_have_written_is_not_guessed() {
 }
 
 fn origin_visits_each_assignment_to_a_slang_variable() {
-    let body = "n = lane;\nif (lane > 0)\nn += 10;\nif (lane > 1)\nn += 5;";
+    let body = "n = lane * 3;\nif (lane > 0)\nn += 10;\nif (lane > 1)\nn += 5;";
     let ran = debug(body, "--json", "origin result[2]");
     let sources = &ran.json_lines()[0]["sources"];
     let texts = [0, 1, 2].map(|index| &sources[index]["text"]);
-    assert_eq!(json!(texts), json!(["line 9: n = 17", "line 7: n = 12", "line 5: n = 2"]));
+    assert_eq!(json!(texts), json!(["line 9: n = 21", "line 7: n = 16", "line 5: n = 6"]));
 }
 
 fn finish_stops_once_the_out_arguments_are_back() {

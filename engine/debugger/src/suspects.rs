@@ -75,9 +75,8 @@ impl Recording {
             })
             .collect();
         found.sort_by_key(|(suspicion, _)| Reverse(*suspicion));
-        let has_op = found.first().is_some_and(|(_, suspect)| suspect.op.is_some());
-        let suspects = found.into_iter().map(|(_, suspect)| suspect);
-        suspects.filter(|suspect| suspect.op.is_some() == has_op).collect()
+        found.truncate(found.partition_point(|(suspicion, _)| *suspicion >= 0).max(1));
+        found.into_iter().map(|(_, suspect)| suspect).collect()
     }
 }
 

@@ -157,7 +157,6 @@ impl Inquiry<'_> {
         for (rank, suspect) in suspects.iter().take(MAX_SUSPECTS).enumerate() {
             let label = match &suspect.op {
                 Some(op) if rank > 0 => format!("{op} may have a part in it too"),
-                None if rank > 0 => continue,
                 _ => contrast(suspect, wave_sizes),
             };
             mention(suspect.location, label);

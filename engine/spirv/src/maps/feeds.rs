@@ -181,10 +181,17 @@ impl Builder<'_> {
         let mirror = producers.mirrors.get(&root).filter(|&&mirror| {
             ![SiteKind::Temporary, SiteKind::Write(mirror)].contains(&self.maps.sites[site].kind)
         });
+        // The parts of a struct are repeated one by one, and none comes from another.
+        let is_sibling = |other: SiteId| {
+            let (own, theirs) = (&self.maps.sites[site], &self.maps.sites[other]);
+            other != site
+                && matches!(own.kind, SiteKind::Write(_))
+                && (&own.kind, own.location) == (&theirs.kind, theirs.location)
+        };
         match (self.variables.get(&root).or(mirror), producers.writers.get(&root)) {
             (Some(&variable), _) => vec![Feed::Variable(variable)],
             (None, writers) => writers
-                .cloned()
+                .map(|writers| writers.iter().copied().filter(|&own| !is_sibling(own)).collect())
                 .map(Feed::Latest)
                 .into_iter()
                 .chain(parameter(body, root))
