@@ -14,7 +14,7 @@ Example:
   wavedbg record scan.slang --backend vulkan -o device.wavetrace
   wavedbg diff emulator.wavetrace device.wavetrace
 
-Exit status: 0 the traces agree; 1 they differ; 2 one cannot be read.";
+Exit status: 0 the traces agree; 1 they differ; 2 they cannot be read or compared.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -42,6 +42,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         [session::open_trace(&args.a)?, session::open_trace(&args.b)?].map(session::debugger);
     let [a, b] = debuggers.each_ref().map(|debugger| debugger.recording());
     let comparison = Comparison::new(a, b);
+    anyhow::ensure!(
+        !comparison.is_void(),
+        "there is nothing to compare: neither run finished, and no workgroup is recorded in both"
+    );
     let shown = if args.forbidden_only { comparison.first_forbidden() } else { comparison.first() };
     let names = [(&args.a, a), (&args.b, b)]
         .map(|(path, trace)| format!("{} ({})", path.display(), trace.backend_name()));

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use libtest_mimic::Trial;
 use serde_json::{Value, json};
-use trace_format::{Backend, Record, SiteKind, SwitchGrouping, Trace, WaveOp};
+use trace_format::{Backend, Record, SiteKind, SwitchGrouping, Trace, WaveLog, WaveOp};
 use wavedbg_spirv::{Instrumenting, Plan, instrument};
 
 use crate::shaders::generate;
@@ -108,6 +108,13 @@ fn generated_agrees(seed: u64) {
         "{source}\nat {wave_size} lanes: {notices}\n{}",
         diff.stdout
     );
+    // The steps of lanes that are apart are laid out as the emulator runs them.
+    let [ours, theirs] = ["emulator.wavetrace", "device.wavetrace"].map(|name| {
+        let waves = Trace::open(&scratch.path(name)).unwrap().execution.groups.remove(0).waves;
+        let sites = |log: &WaveLog| (0..log.len()).map(|step| log.site(step)).collect::<Vec<_>>();
+        waves.iter().map(|wave| sites(&wave.log)).collect::<Vec<_>>()
+    });
+    assert!(ours == theirs, "{source}\nat {wave_size} lanes, the steps are in another order");
 }
 
 fn every_kind_of_resource_and_value_is_recorded() {

@@ -143,6 +143,7 @@ fn a_dispatch_that_never_ends_is_stopped() {
     ran.exits(1).says("had not ended after 0.5 s").says(POINTS_TO_EMULATOR);
     assert_eq!(open(&scratch).execution.ending, Ending::StepLimit);
     scratch.run("replay device.wavetrace -x 'info trace'").says("time limit");
+    scratch.run("diff device.wavetrace device.wavetrace").exits(2).says("nothing to compare");
     let ran = scratch.run("test a.wgsl --device lavapipe --timeout 0.5 --expect flag=1");
     ran.exits(1).says(POINTS_TO_EMULATOR);
 }

@@ -8,6 +8,7 @@ mod devices;
 mod diff;
 mod hostile;
 mod inputs;
+mod instrumenting;
 mod kernels;
 mod reports;
 mod shaders;
@@ -26,6 +27,7 @@ fn main() {
         diff::tests(),
         hostile::tests(),
         inputs::tests(),
+        instrumenting::tests(),
         kernels::tests(),
         reports::tests(),
         sharing::tests(),

@@ -3,7 +3,9 @@
 
 use std::cell::Cell as Slot;
 
-use trace_format::{Lane, MemoryId, OUT_OF_BOUNDS, Order, Place, Role, SiteKind, Space, TypeId};
+use trace_format::{
+    Lane, MemoryId, OUT_OF_BOUNDS, Order, Place, Role, SiteId, SiteKind, Space, Table, TypeId,
+};
 
 use crate::event::column_cell;
 use crate::index::Extent;
@@ -14,11 +16,14 @@ use crate::{Cell, Step, WaveRef};
 pub struct Accesses {
     pub stores: Vec<(u32, u32, u32)>,
     pub loads: Vec<(u32, u32, u32)>,
+    /// The [`Storage::bit`] of what each site may touch, by which most of them need no decoding.
+    reach: Table<SiteId, u32>,
 }
 
 impl Accesses {
     pub fn new(wave: WaveRef) -> Self {
         let (mut stores, mut loads) = (Vec::new(), Vec::new());
+        let mut reach: Table<SiteId, u32> = wave.recording.maps().sites.iter().map(|_| 0).collect();
         for step in wave.siblings().flat_map(WaveRef::steps) {
             let list = match step.site().kind {
                 SiteKind::Store | SiteKind::Atomic(_) if step.stored_role().is_some() => {
@@ -27,11 +32,14 @@ impl Accesses {
                 SiteKind::Load => &mut loads,
                 _ => continue,
             };
+            if reach[step.site_id()] == 0 {
+                reach[step.site_id()] = step.fixed_storage().map_or(u32::MAX, Storage::bit);
+            }
             list.push((step.time(), step.wave.number, step.index as u32));
         }
         stores.sort();
         loads.sort();
-        Self { stores, loads }
+        Self { stores, loads, reach }
     }
 }
 
@@ -70,6 +78,14 @@ impl<'a> Step<'a> {
             (lane, id, storage.zip(offset).map(|(storage, offset)| Address { storage, offset }))
         };
         self.mask().lanes().map(access).collect()
+    }
+
+    /// Where every access of its site goes, if that is always the same.
+    fn fixed_storage(self) -> Option<Storage> {
+        let (_, id, _) = *self.addresses().first()?;
+        let is_fixed = self.program().has_one_caller[self.facts().function]
+            && !matches!(self.maps().memories.get(id)?.space, Space::Buffer { arrayed: true, .. });
+        self.wave.recording.storage(id, 0).filter(|_| is_fixed)
     }
 
     pub(crate) fn address(self, lane: Lane) -> Option<Address> {
@@ -121,8 +137,12 @@ impl<'a> Step<'a> {
         let (size, memories) = match self.site().kind {
             SiteKind::Write(_) => (self.program().scalars[ty], 0),
             _ => {
-                let addresses = self.addresses().into_iter().filter_map(|(.., address)| address);
-                (self.maps().types.size(ty), addresses.fold(0, |bits, at| bits | at.storage.bit()))
+                let reach = self.wave.accesses().reach[self.site_id()];
+                let bits = Some(reach).filter(|bits| bits.is_power_of_two()).unwrap_or_else(|| {
+                    let addresses = self.addresses().into_iter().filter_map(|(.., at)| at);
+                    addresses.fold(0, |bits, at| bits | at.storage.bit())
+                });
+                (self.maps().types.size(ty), bits)
             }
         };
         let offsets = self.mask().lanes().map(|lane| offsets.bits[lane.index()]);
@@ -139,7 +159,7 @@ impl<'a> Step<'a> {
         offsets: &[u32],
         bytes: &mut [Option<Byte>],
     ) {
-        let recording = self.wave.recording;
+        let (recording, reach) = (self.wave.recording, &self.wave.accesses().reach);
         let now = (self.time(), self.wave.number, self.index as u32);
         let (device, is_over) = (recording.is_from_device(), self.is_last());
         let count = match (is_over, device) {
@@ -156,6 +176,9 @@ impl<'a> Step<'a> {
                 continue;
             }
             let access = self.wave.sibling(wave).at(step);
+            if reach[access.site_id()] & storage.bit() == 0 {
+                continue;
+            }
             let Extent { start, end, memories } = access.extent();
             if memories & storage.bit() == 0 {
                 continue;

@@ -16,6 +16,9 @@ pub struct Program {
     pub statements: BTreeMap<Location, Vec<SiteId>>,
     /// For each variable, the construct outside of which the source cannot name it, where known.
     pub homes: Table<VariableId, Option<ConstructId>>,
+    /// Whether a function is reached by one chain of calls only, so that each of its accesses
+    /// always goes to the same memory.
+    pub has_one_caller: Table<FunctionId, bool>,
     /// Whether any site has a line.
     pub has_lines: bool,
     /// The flattened scalars of each type.
@@ -40,6 +43,7 @@ impl Program {
             sites: Table::default(),
             statements: BTreeMap::new(),
             homes: maps.variables.iter().map(|_| None).collect(),
+            has_one_caller: single_callers(maps),
             has_lines: maps.sites.values().iter().any(|site| site.location.is_some()),
             scalars: scalar_counts(&maps.types),
             lines: maps.files.values().iter().map(|file| line_ranges(&file.text)).collect(),
@@ -169,6 +173,19 @@ pub fn constructs_around(
     innermost: Option<ConstructId>,
 ) -> impl Iterator<Item = ConstructId> {
     std::iter::successors(innermost, |id| maps.constructs[*id].parent)
+}
+
+fn single_callers(maps: &Maps) -> Table<FunctionId, bool> {
+    let mut callers: Table<FunctionId, Vec<FunctionId>> =
+        maps.functions.iter().map(|_| Vec::new()).collect();
+    for site in maps.sites.values() {
+        if let SiteKind::Call { callee, .. } = site.kind {
+            callers[callee].push(maps.scopes[site.scope].function);
+        }
+    }
+    let only = |id: &FunctionId| if let [only] = callers[*id][..] { Some(only) } else { None };
+    let reaches_entry = |id| std::iter::successors(Some(id), only).take(16).any(|id| id.0 == 0);
+    callers.iter().map(|(id, _)| reaches_entry(id)).collect()
 }
 
 fn scalar_counts(types: &Types) -> Table<TypeId, u64> {

@@ -7,9 +7,7 @@
 use std::cmp::Reverse;
 
 use half::f16;
-use trace_format::{
-    Barrier, ColumnSource, ConstructId, Lane, LaneMask, Maps, SiteId, SiteKind, Wave, WaveLog,
-};
+use trace_format::{Barrier, ColumnSource, Lane, LaneMask, Maps, SiteId, SiteKind, Wave, WaveLog};
 use wavedbg_spirv::{Burst, Instrumented, Piece, Plan, UNKNOWN_MEMORY};
 
 use crate::DeviceError;
@@ -50,6 +48,8 @@ struct Merger<'a> {
     instrumented: &'a Instrumented,
     mask_words: usize,
     lanes: Vec<Cursor>,
+    /// For each burst, the number of the wave's events up to its latest run.
+    last_runs: Vec<usize>,
     /// The lanes that have events left.
     live: LaneMask,
     /// Whether a lane's next event did not fit the buffer.
@@ -76,6 +76,7 @@ pub fn group(
             instrumented,
             mask_words: wave_size.div_ceil(32) as usize,
             lanes: threads.iter().map(|thread| cursor(thread).unwrap_or_default()).collect(),
+            last_runs: vec![0; instrumented.bursts.len()],
             live: LaneMask::first_lanes(wave_size),
             cut: false,
             is_consistent: true,
@@ -115,8 +116,8 @@ impl Merger<'_> {
         self.read_heads(self.live)?;
         let mut ready = Vec::new();
         while !self.cut && !self.live.is_empty() {
-            let Head { burst, mask, .. } = self.next_burst(&mut ready);
-            let burst = &self.instrumented.bursts[burst];
+            let Head { burst: number, mask, .. } = self.next_burst(&mut ready);
+            let burst = &self.instrumented.bursts[number];
             for event in &burst.events {
                 log.push(event.site, mask, barriers);
                 self.push_columns(&mut log, &event.columns, mask);
@@ -128,6 +129,7 @@ impl Merger<'_> {
                 cursor.cell += burst.cells;
                 cursor.latest = log.len();
             }
+            self.last_runs[number] = log.len();
             self.read_heads(mask)?;
         }
         Ok(log)
@@ -172,32 +174,33 @@ impl Merger<'_> {
             return only;
         }
         let urgency = |head: &&Head| {
-            let latest = head.mask.lanes().map(|lane| self.lanes[lane.index()].latest).max();
-            let waits = ready.iter().any(|other| self.lies_behind(head.site, other.site));
-            (!waits, latest, Reverse((head.site, head.mask.first())))
+            let waits = ready.iter().any(|&other| self.has_overtaken(**head, other));
+            (!waits, self.latest(head.mask), Reverse((head.site, head.mask.first())))
         };
         let best = ready.iter().max_by_key(urgency).copied();
         self.is_consistent &= best.is_some();
         best.or(first).expect("a lane is live")
     }
 
-    /// Whether lanes at `site` have left a construct, or a turn of a loop, that lanes at `other`
-    /// are still in. They need not wait for those, if those never come; but they are shown later.
-    fn lies_behind(&self, site: SiteId, other: SiteId) -> bool {
+    /// The number of the wave's events up to the latest of any of these lanes.
+    fn latest(&self, lanes: LaneMask) -> usize {
+        lanes.lanes().map(|lane| self.lanes[lane.index()].latest).max().unwrap_or(0)
+    }
+
+    /// Whether `own` jumped over the code that `other` is at, or to the next turn of its loop. It
+    /// need not wait for lanes that never come, but it is shown behind them. Lanes that merely ran
+    /// the same code first, since the device did not rejoin them, go on.
+    fn has_overtaken(&self, own: Head, other: Head) -> bool {
         let maps = self.maps;
-        let [own, theirs] = [site, other].map(|id| &maps.sites[id]);
-        let around = |start: Option<ConstructId>| {
-            std::iter::successors(start, |&id| maps.constructs[id].parent)
+        let [ours, theirs] = [own, other].map(|head| &maps.sites[head.site]);
+        let mut around = std::iter::successors(theirs.construct, |&id| maps.constructs[id].parent);
+        let is_behind = match ours.kind {
+            SiteKind::Iteration(id) if around.any(|around| around == id) => other.site != own.site,
+            _ => other.site < own.site,
         };
-        let is_in_theirs = |id| around(theirs.construct).any(|around| around == id);
-        let has_left_theirs =
-            theirs.construct.is_some_and(|id| around(own.construct).all(|around| around != id));
-        site != other
-            && maps.scopes[own.scope].function == maps.scopes[theirs.scope].function
-            && match own.kind {
-                SiteKind::Iteration(id) if is_in_theirs(id) => true,
-                _ => has_left_theirs && other < site,
-            }
+        is_behind
+            && maps.scopes[ours.scope].function == maps.scopes[theirs.scope].function
+            && self.last_runs[other.burst] <= self.latest(other.mask)
     }
 
     fn push_columns(&self, log: &mut WaveLog, columns: &[(Piece, [usize; 2])], mask: LaneMask) {

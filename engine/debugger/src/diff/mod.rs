@@ -109,6 +109,7 @@ pub struct Comparison {
     differences: Vec<Difference>,
     groups: usize,
     steps: usize,
+    has_outputs: bool,
     /// What could not be compared.
     gaps: Vec<String>,
 }
@@ -132,7 +133,10 @@ impl Comparison {
             );
         }
         match [ours, theirs].map(|execution| execution.ending == Ending::Finished) {
-            [true, true] => outputs::compare(a, b, &causes, &mut comparison),
+            [true, true] => {
+                comparison.has_outputs = true;
+                outputs::compare(a, b, &causes, &mut comparison);
+            }
             [false, false] => comparison
                 .gaps
                 .push("neither run finished, so the outputs are not compared".to_owned()),
@@ -150,7 +154,16 @@ impl Comparison {
                 })
             }
         }
+        if causes.fallback == Class::Program && a.trace.dispatch.sources == b.trace.dispatch.sources
+        {
+            comparison.add_gap("one source gave two modules; record both with the same --build, macros and compiler");
+        }
         comparison
+    }
+
+    /// Whether the traces hold no step and no output in common, and end alike.
+    pub fn is_void(&self) -> bool {
+        self.steps == 0 && !self.has_outputs && self.differences.is_empty()
     }
 
     fn add(&mut self, cause: Cause, describe: impl FnOnce(Cause) -> Difference) {
@@ -176,16 +189,20 @@ impl Comparison {
 
     /// The report, led by `shown`. `a` is the first trace, and `names` say what each is.
     pub fn report(&self, shown: Option<&Difference>, a: &Recording, names: [&str; 2]) -> Answer {
-        let compared =
-            format!("{} in {}", plural(self.steps, "step"), plural(self.groups, "workgroup"));
+        let compared = format!(
+            "{} in {}{}",
+            plural(self.steps, "step"),
+            plural(self.groups, "workgroup"),
+            if self.has_outputs { ", and the outputs" } else { "" }
+        );
         let mut lines = vec![match shown {
             Some(difference) => difference.text(a, names),
             None if self.differences.is_empty() => {
-                format!("The traces agree. Compared: {compared}, and the outputs.")
+                format!("The traces agree. Compared: {compared}.")
             }
-            None => format!(
-                "The traces differ only as the specification allows. Compared: {compared}, and the outputs."
-            ),
+            None => {
+                format!("The traces differ only as the specification allows. Compared: {compared}.")
+            }
         }];
         for other in self
             .differences

@@ -60,6 +60,8 @@ impl Recording {
     pub(crate) fn unknown_name(&self, name: &str) -> Error {
         Error::NotFound(if self.names().any(|known| known == name) {
             format!("`{name}` is not in scope at this step; `info locals` lists what is")
+        } else if name.starts_with('$') {
+            format!("there is no `{name}`; there are {}", SPECIALS.join(", "))
         } else {
             let advice = suggest(name, self.names(), "`info locals` lists the variables");
             format!("the shader has nothing named `{name}`; {advice}")

@@ -9,9 +9,6 @@ use super::values::Event;
 use super::writer::Writer;
 use crate::{Flow, Function, Id, Instruction, Source, When};
 
-/// The most scalars of one value that are recorded. Each costs instructions of its own.
-const MAX_SCALARS: u64 = 1024;
-
 /// Where a probe goes.
 #[derive(Clone, Copy)]
 struct Spot<'a> {
@@ -86,9 +83,8 @@ impl Writer<'_> {
         let address = probe.sources.contains(&Source::Memory).then(|| self.access(inst)).flatten();
         for (&field, &source) in site.fields.iter().zip(&probe.sources) {
             let count = self.plan.maps.types.scalar_count(field.ty);
-            let part = (count <= MAX_SCALARS)
-                .then(|| self.field(field, source, (inst, address), spot))
-                .flatten()
+            let part = self
+                .field(field, source, (inst, address), spot)
                 .filter(|part| part.pieces.len() as u64 == count);
             let missing = vec![Piece::Missing; count.min(MAX_COLUMNS as u64) as usize];
             event.append(part.unwrap_or(Event { words: Vec::new(), pieces: missing }));

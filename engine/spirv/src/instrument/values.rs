@@ -7,6 +7,9 @@ use super::Piece;
 use super::writer::Writer;
 use crate::{Atomic, Id, Instruction, scalar_type};
 
+/// The most scalars of one value that are recorded. Each costs instructions of its own.
+const MAX_SCALARS: u64 = 1024;
+
 /// An event, or a part of one.
 #[derive(Clone, Default)]
 pub(super) struct Event {
@@ -22,8 +25,10 @@ impl Event {
 }
 
 impl Writer<'_> {
-    /// The flattened scalars of a value. None if the device cannot take one of them apart.
+    /// The flattened scalars of a value. None if they are too many, or of a type that the device lacks.
     pub fn flatten(&mut self, value: Id, ty: Id) -> Option<Event> {
+        (self.plan.maps.types.scalar_count(self.plan.layouts.of(ty)) <= MAX_SCALARS)
+            .then_some(())?;
         let mut leaves = Vec::new();
         self.find_leaves(ty, &mut vec![value.0], &mut leaves);
         leaves.iter().try_for_each(|(scalar, ..)| self.allow_arithmetic(*scalar))?;
@@ -101,6 +106,7 @@ impl Writer<'_> {
     /// A texel, as its buffer holds it in the format `held`.
     pub fn texel(&mut self, value: Id, held: TypeId) -> Option<Event> {
         let (types, ty) = (&self.plan.maps.types, self.module.type_of(value));
+        let mut words = self.flatten(value, ty)?.words;
         let (channels, given) = (types.leaves(held), types.leaves(self.plan.layouts.of(ty)));
         let (from, to) = (given.first()?.scalar, channels.first()?.scalar);
         let piece = match (from, to) {
@@ -112,7 +118,7 @@ impl Writer<'_> {
             }
             _ => return None,
         };
-        let (mut words, known) = (self.flatten(value, ty)?.words, channels.len().min(given.len()));
+        let known = channels.len().min(given.len());
         words.truncate(known * piece.words());
         let mut pieces = vec![piece; known];
         pieces.resize(channels.len(), Piece::Missing);
