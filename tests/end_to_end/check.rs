@@ -53,12 +53,13 @@ fn known_case(row: &str) {
     if code == "none" {
         return assert_eq!(report["findings"], json!([]));
     }
-    let is_listed = |at: &Value| lines.split(',').any(|line| at["line"].to_string() == line);
+    let is_listed =
+        |at: &Value| lines.split(',').any(|line| at["line"].as_u64() == line.parse().ok());
     let is_right = |found: &&Value| {
         let sizes = found["wave_sizes"].as_array().expect("the sizes are a list");
         let related = found["related"].as_array().expect("the related lines are a list");
         let is_placed = is_listed(found) || related.iter().any(is_listed);
-        found["code"] == code && is_placed && sizes.iter().any(|s| s.to_string() == size)
+        found["code"] == code && is_placed && sizes.iter().any(|s| s.as_u64() == size.parse().ok())
     };
     let found = findings(&report).iter().find(is_right).unwrap_or_else(|| panic!("{report:#}"));
     let command = found["command"].as_str().expect("a finding has a command");
