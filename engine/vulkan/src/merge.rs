@@ -5,9 +5,12 @@
 //! laid out as the source nests: one side of a branch runs until it has to wait, then the other.
 
 use std::cmp::Reverse;
+use std::iter::successors;
 
 use half::f16;
-use trace_format::{Barrier, ColumnSource, Lane, LaneMask, Maps, SiteId, SiteKind, Wave, WaveLog};
+use trace_format::{
+    Barrier, ColumnSource, Lane, LaneMask, Maps, Site, SiteId, SiteKind, Wave, WaveLog,
+};
 use wavedbg_spirv::{Burst, Instrumented, Piece, Plan, UNKNOWN_MEMORY};
 
 use crate::DeviceError;
@@ -193,11 +196,12 @@ impl Merger<'_> {
     fn has_overtaken(&self, own: Head, other: Head) -> bool {
         let maps = self.maps;
         let [ours, theirs] = [own, other].map(|head| &maps.sites[head.site]);
-        let mut around = std::iter::successors(theirs.construct, |&id| maps.constructs[id].parent);
-        let is_behind = match ours.kind {
-            SiteKind::Iteration(id) if around.any(|around| around == id) => other.site != own.site,
-            _ => other.site < own.site,
+        let is_next_turn = |turn: &Site, body: &Site| {
+            let mut around = successors(body.construct, |&id| maps.constructs[id].parent);
+            matches!(turn.kind, SiteKind::Iteration(id) if around.any(|around| around == id))
         };
+        let is_behind =
+            !is_next_turn(theirs, ours) && (is_next_turn(ours, theirs) || other.site < own.site);
         is_behind
             && maps.scopes[ours.scope].function == maps.scopes[theirs.scope].function
             && self.last_runs[other.burst] <= self.latest(other.mask)
