@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use serde_json::{Value, json};
 use trace_format::{Ending, Schedule, Severity, Verdict, WAVE_SIZES};
 use wavedbg_debugger::plural;
-use wavedbg_runner::{Run, Sighting, SizeRuns, Sweep, list_sizes};
+use wavedbg_runner::{Request, Run, Sighting, SizeRuns, Sweep, list_sizes};
 
 use crate::findings::Printer;
 use crate::hint::Hints;
@@ -39,7 +39,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, given: &[String]) -> anyhow::Result<ExitCode> {
-    let request = args.shader.request(&args.file);
+    let request = Request { blames: !args.json, ..args.shader.request(&args.file) };
     anyhow::ensure!(
         request.device.is_none(),
         "check runs only in the emulator; leave out --backend"

@@ -169,6 +169,7 @@ impl ShaderArgs {
                 Build::Debug => Builds::Debug,
             },
             wave_size: self.wave_size,
+            blames: false,
             run: RunOptions {
                 schedule: Schedule { switch: self.switch, rejoin: self.rejoin, order: self.order },
                 checks: !self.no_checks,

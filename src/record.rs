@@ -34,6 +34,7 @@ pub struct Args {
 pub fn run(args: Args, given: &[String]) -> anyhow::Result<ExitCode> {
     let mut request = args.shader.request(&args.file);
     args.keep.apply(&mut request);
+    request.blames = !args.json;
     let report = run::perform(&request)?;
     let target = args.output.display();
     if args.output.canonicalize().is_ok_and(|path| report.paths.contains(&path)) {

@@ -48,10 +48,11 @@ pub fn run(args: Args, given: &[String]) -> anyhow::Result<ExitCode> {
     anyhow::ensure!(!args.watch || session::has_screen(), "--watch needs a terminal");
     let mut request = args.shader.request(&args.file);
     args.keep.apply(&mut request);
+    let has_screen = session::has_screen() && !args.no_tui && !args.json;
+    request.blames = !has_screen && !args.json;
     let report = perform(&request)?;
     let failed = report.trace.judgement.verdict == Verdict::Fail;
     let ended = finished(&report);
-    let has_screen = session::has_screen() && !args.no_tui && !args.json;
     if args.session.is_scripted() || (args.session.is_placed() && !has_screen) {
         let status = args.session.answer(report.trace, args.json)?;
         if status != ExitCode::SUCCESS {

@@ -39,6 +39,8 @@ pub struct Request {
     pub run: RunOptions,
     /// The findings that are silenced.
     pub allow: Vec<Allow>,
+    /// Whether to find who stored the first wrong value, which takes a second run.
+    pub blames: bool,
     /// The most CPU threads.
     pub threads: usize,
     /// Where it runs, if not in the emulator.

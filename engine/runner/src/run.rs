@@ -98,7 +98,8 @@ pub(crate) fn run_job(
         provenance: Default::default(),
     };
     // Who stored a value on a device is nothing that the emulator can tell.
-    let blame = if request.device.is_some() { None } else { blame(&trace, control)? };
+    let blames = request.blames && request.device.is_none();
+    let blame = if blames { blame(&trace, control)? } else { None };
     let timing = Timing { compile: 0.0, execute: executed.seconds, device: executed.device_times };
     let (views, saves, paths) = (job.views, job.saves, job.paths);
     Ok(Report { trace, timing, views, blame, saves, paths, atomic_order_matters })

@@ -83,7 +83,10 @@ pub fn run_tests(
         while let index = next.fetch_add(1, Ordering::Relaxed)
             && let Some(path) = paths.get(index)
         {
-            let result = test_file(&Request { path: path.clone(), ..template.clone() }, progress);
+            let result = test_file(
+                &Request { path: path.clone(), blames: true, ..template.clone() },
+                progress,
+            );
             if progress.is_cancelled() {
                 break;
             }
