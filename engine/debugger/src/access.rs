@@ -8,7 +8,7 @@ use trace_format::{
 };
 
 use crate::event::column_cell;
-use crate::index::Extent;
+use crate::index::{Extent, STRETCH};
 use crate::memory::{Address, Storage};
 use crate::{Cell, Step, WaveRef};
 
@@ -122,9 +122,9 @@ impl<'a> Step<'a> {
 
     /// Bounds on the bytes of an access, or on the scalars of a write to a variable.
     pub(crate) fn extent(self) -> Extent {
-        let extents = &self.wave.index().extents;
-        let slot =
-            &extents.get_or_init(|| vec![Slot::new(None); self.wave.step_count()])[self.index];
+        let stretch = &self.wave.index().extents[self.index / STRETCH];
+        let slots = stretch.get_or_init(|| vec![Slot::new(None); STRETCH]);
+        let slot = &slots[self.index % STRETCH];
         slot.get().unwrap_or_else(|| {
             let extent = self.measure().unwrap_or(Extent { start: 0, end: u32::MAX, memories: 0 });
             slot.set(Some(extent));

@@ -7,14 +7,16 @@
 use std::cell::{Cell, OnceCell};
 
 use trace_format::{
-    ConstructId, ConstructKind, FunctionId, Maps, Site, SiteId, SiteKind, Table, VariableId,
-    WaveLog,
+    ConstructId, ConstructKind, FunctionId, LaneMask, Maps, Site, SiteId, SiteKind, Table,
+    VariableId, WaveLog,
 };
 
 use crate::program::{Program, constructs_around};
 
 /// Regions nest no deeper, whatever a file claims.
 const MAX_DEPTH: usize = 200;
+/// The steps of one entry of [`WaveIndex::stretches`].
+pub const STRETCH: usize = 256;
 
 pub struct WaveIndex {
     /// In the order of their first step. The first is the whole wave.
@@ -27,8 +29,11 @@ pub struct WaveIndex {
     /// The steps at which lanes end.
     pub exits: Vec<u32>,
     pub has_statements: bool,
-    /// What each access touches, filled in as steps are decoded.
-    pub extents: OnceCell<Vec<Cell<Option<Extent>>>>,
+    /// For each stretch of steps, the lanes that take any of them. A search for a lane that left
+    /// long ago skips the stretches without it.
+    pub stretches: Vec<LaneMask>,
+    /// What each access touches, by stretch, filled in as steps are decoded.
+    pub extents: Vec<OnceCell<Vec<Cell<Option<Extent>>>>>,
 }
 
 /// Bounds on what one event reads or writes, by which searches skip it without decoding it.
@@ -89,13 +94,21 @@ impl WaveIndex {
             wave_ops: Vec::new(),
             exits: Vec::new(),
             has_statements: false,
-            extents: OnceCell::new(),
+            stretches: vec![LaneMask::EMPTY; log.len().div_ceil(STRETCH)],
+            extents: vec![OnceCell::new(); log.len().div_ceil(STRETCH)],
         };
+        let mut last_home = None;
         for step in 0..end {
             let id = log.site(step as usize);
             let (site, facts) = (&maps.sites[id], program.sites[id]);
-            index.region_of.push(tree.add(step, site, facts.function));
+            // Most steps follow one in the same construct, and neither opens nor closes a region.
+            let home = Some((facts.function, site.construct)).filter(|_| is_straight(&site.kind));
+            let is_beside = std::mem::replace(&mut last_home, home) == home && home.is_some();
+            let holder =
+                if is_beside { tree.top_id() } else { tree.add(step, site, facts.function) };
+            index.region_of.push(holder);
             index.by_site[id].push(step);
+            index.stretches[step as usize / STRETCH] |= log.mask(step as usize);
             index.has_statements |= facts.statement;
             match site.kind {
                 SiteKind::Write(variable) => index.writes[variable].push(step),
@@ -109,12 +122,24 @@ impl WaveIndex {
         index
     }
 
+    /// False if none of the lanes takes a step from the first of these rising steps to the last.
+    pub fn may_run(&self, lanes: LaneMask, steps: &[u32]) -> bool {
+        let [first, .., last] = *steps else { return true };
+        let stretches = &self.stretches[first as usize / STRETCH..=last as usize / STRETCH];
+        stretches.iter().any(|&busy| !(busy & lanes).is_empty())
+    }
+
     /// The outermost region that a step opens.
     pub fn opened_by(&self, step: usize) -> Option<&Region> {
         let regions = &self.regions[1..];
         let found = regions.get(regions.partition_point(|region| (region.start as usize) < step));
         found.filter(|region| region.start as usize == step)
     }
+}
+
+fn is_straight(kind: &SiteKind) -> bool {
+    use SiteKind::{Branch, Call, Iteration, Join, Switch};
+    !matches!(kind, Branch { .. } | Switch { .. } | Iteration(_) | Join(_) | Call { .. })
 }
 
 struct Tree<'a> {
@@ -139,7 +164,7 @@ impl Tree<'_> {
         let within =
             if let SiteKind::Iteration(id) = site.kind { Some(id) } else { site.construct };
         while let Some(id) = self.top().kind.construct()
-            && (site.kind == SiteKind::Join(id)
+            && (matches!(site.kind, SiteKind::Join(joined) if joined == id)
                 || !constructs_around(self.maps, within).any(|around| around == id))
         {
             self.close_down_to(self.open.len() - 1, step);

@@ -3,6 +3,7 @@
 use trace_format::{Ending, FileId, Lane, LaneMask, Location, Progress, SiteId, SiteKind, Table};
 
 use crate::command::{Direction, Motion};
+use crate::recording::up_to;
 use crate::{Answer, Debugger, Error, Step, WaveRef};
 
 /// Where a motion ended, and why if that is not simply where it was going.
@@ -68,9 +69,19 @@ impl Debugger {
             _ => true,
         };
         let skip = usize::from(!(fresh && matches!(motion, Motion::Continue | Motion::Line(_))));
+        // The scan begins at the nearest run of a site that could end it.
+        let sites = wave.index().by_site.iter().filter(|&(id, _)| wanted[id] || tested[id]);
+        let runs = sites.map(|(_, steps)| steps);
         let (ahead, behind) = match direction {
-            Direction::Forward => (from.index + skip..wave.step_count(), 0..0),
-            Direction::Backward => (0..0, 0..from.index),
+            Direction::Forward => {
+                let next =
+                    runs.filter_map(|steps| steps.get(up_to(steps, from.index + skip).len()));
+                (next.min().map_or(0..0, |&first| first as usize..wave.step_count()), 0..0)
+            }
+            Direction::Backward => {
+                let latest = runs.filter_map(|steps| up_to(steps, from.index).last()).max();
+                (0..0, 0..latest.map_or(0, |&last| last as usize + 1))
+            }
         };
         for index in ahead.chain(behind.rev()) {
             let (site, step) = (wave.log.site(index), Step { wave, index });

@@ -4,6 +4,7 @@
 //! so it never depends on how the step was reached.
 
 use std::cell::OnceCell;
+use std::ops::Range;
 
 use trace_format::{
     Backend, FileId, GroupLog, Lane, LaneMask, Location, Maps, Place, ScopeKind, Site, SiteId,
@@ -11,7 +12,7 @@ use trace_format::{
 };
 
 use crate::access::Accesses;
-use crate::index::{Region, RegionKind, WaveIndex};
+use crate::index::{Region, RegionKind, STRETCH, WaveIndex};
 use crate::program::{Program, SiteFacts};
 
 /// A trace, ready to be asked about.
@@ -276,6 +277,20 @@ impl<'a> Step<'a> {
 
     pub(crate) fn later(self) -> impl Iterator<Item = Self> {
         (self.index + 1..self.wave.step_count()).map(move |index| Self { index, ..self })
+    }
+
+    /// The steps in a range that any of the lanes take.
+    pub(crate) fn taken_by(
+        self,
+        lanes: LaneMask,
+        range: Range<usize>,
+    ) -> impl DoubleEndedIterator<Item = Self> {
+        let stretches = &self.wave.index().stretches;
+        (range.start / STRETCH..range.end.div_ceil(STRETCH))
+            .filter(move |&at| !(stretches[at] & lanes).is_empty())
+            .flat_map(move |at| range.start.max(at * STRETCH)..range.end.min((at + 1) * STRETCH))
+            .map(move |index| Self { index, ..self })
+            .filter(move |step| !(step.mask() & lanes).is_empty())
     }
 
     pub(crate) fn region(self) -> &'a Region {

@@ -194,14 +194,16 @@ impl<'a> Step<'a> {
         self,
         id: VariableId,
         scalars: Range<u64>,
-        mut lanes: LaneMask,
+        lanes: LaneMask,
         mut found: impl FnMut(Self, &[Hit]),
     ) {
         let mut pending = vec![lanes; (scalars.end - scalars.start) as usize];
         let total = self.program().scalars[self.maps().variables[id].ty];
-        let mut hits = Vec::new();
-        for &step in self.writes_to(id).iter().rev() {
-            let taking = self.wave.log.mask(step as usize) & lanes;
+        let (mut hits, lanes) = (Vec::new(), std::cell::Cell::new(lanes));
+        let batches = self.writes_to(id).rchunks(64);
+        let batches = batches.filter(|steps| self.wave.index().may_run(lanes.get(), steps));
+        for &step in batches.flat_map(|steps| steps.iter().rev()) {
+            let taking = self.wave.log.mask(step as usize) & lanes.get();
             if taking.is_empty() {
                 continue;
             }
@@ -234,8 +236,8 @@ impl<'a> Step<'a> {
             if !hits.is_empty() {
                 found(write, &hits);
             }
-            lanes = pending.iter().fold(LaneMask::EMPTY, |all, lanes| all | *lanes);
-            if lanes.is_empty() {
+            lanes.set(pending.iter().fold(LaneMask::EMPTY, |all, lanes| all | *lanes));
+            if lanes.get().is_empty() {
                 break;
             }
         }

@@ -44,19 +44,14 @@ impl<'a> Step<'a> {
                 None => parked.push(Parked { lanes, cause, by, resumes: None, here: self }),
             }
         };
-        let mut pending = present & !self.mask();
-        for step in self.earlier() {
-            if pending.is_empty() {
-                break;
+        let (mut pending, mut since) = (present & !self.mask(), self.index);
+        let is_own = |step: &Self| step.site().kind != SiteKind::Temporary;
+        while let Some(step) = self.taken_by(pending, 0..since).rfind(is_own) {
+            for lane in (step.mask() & pending).lanes() {
+                let (cause, by) = self.cause(lane, step);
+                add(LaneMask::single(lane), cause, Some(by));
             }
-            let lanes = step.mask() & pending;
-            if !lanes.is_empty() && step.site().kind != SiteKind::Temporary {
-                pending &= !lanes;
-                for lane in lanes.lanes() {
-                    let (cause, by) = self.cause(lane, step);
-                    add(LaneMask::single(lane), cause, Some(by));
-                }
-            }
+            (pending, since) = (pending & !step.mask(), step.index);
         }
         let absent = LaneMask::first_lanes(self.wave.size()) & !present;
         for (lanes, cause) in [(pending, Cause::Apart), (absent, Cause::Absent)] {
@@ -66,17 +61,14 @@ impl<'a> Step<'a> {
         }
         let live = parked.iter().filter(|p| !matches!(p.cause, Cause::Absent | Cause::Ended));
         let mut waiting = live.fold(LaneMask::EMPTY, |all, p| all | p.lanes);
-        for step in self.later() {
-            if waiting.is_empty() {
-                break;
+        let mut ahead = self.index + 1..self.wave.step_count();
+        while let Some(step) = self.taken_by(waiting, ahead.clone()).find(|step| step.is_shown()) {
+            let back = step.mask() & waiting;
+            for group in parked.iter_mut().filter(|p| !(p.lanes & back).is_empty()) {
+                group.resumes = Some(step);
+                waiting &= !group.lanes;
             }
-            if !(step.mask() & waiting).is_empty() && step.is_shown() {
-                let back = step.mask() & waiting;
-                for group in parked.iter_mut().filter(|p| !(p.lanes & back).is_empty()) {
-                    group.resumes = Some(step);
-                    waiting &= !group.lanes;
-                }
-            }
+            ahead.start = step.index + 1;
         }
         parked
     }
