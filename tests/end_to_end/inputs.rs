@@ -128,6 +128,8 @@ fn a_pipeline_feeds_any_language() {
         .run("test scan.wgsl --pipeline p.yaml --set scale=2")
         .exits(1)
         .says("Out[0] is 2, expected 1");
+    scratch.write("p.yaml", "\n");
+    scratch.run("run scan.wgsl --pipeline p.yaml").exits(2).says("the pipeline is empty");
 }
 
 fn floats_are_expected_within_a_tolerance() {

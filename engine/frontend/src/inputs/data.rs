@@ -6,6 +6,7 @@ use trace_format::{MAX_BUFFER_BYTES, Scalar};
 
 use super::{npy, too_large};
 use crate::error::{FrontendError, Result};
+use crate::scan::pattern;
 use crate::text::{excerpt, read_bytes, read_text};
 use crate::{View, numbers};
 
@@ -198,7 +199,10 @@ impl Filler<'_> {
 /// The lines that hold values, with their numbers, less comments and a final separator.
 fn value_lines(text: &str, separator: char) -> impl Iterator<Item = (usize, &str)> {
     let lines = (1..).zip(text.split(['\n', '\r'])).map(move |(number, line)| {
-        let line = line.split('#').next().unwrap_or_default();
+        // What a spreadsheet writes for a failed cell is no comment: it would hide the rest of the row.
+        let is_failed_cell = |rest| pattern!(r"^#(N/A|[A-Z/0]+[!?])").is_match(rest);
+        let comment = line.find('#').filter(|&at| !is_failed_cell(&line[at..]));
+        let line = &line[..comment.unwrap_or(line.len())];
         (number, line.trim_end_matches(|c: char| c == separator || c.is_whitespace()).trim_start())
     });
     lines.filter(|(_, line)| !line.is_empty())
@@ -246,6 +250,8 @@ mod tests {
             ("1,,2,3", "a value is missing"),
             ("1,5;2,5", "`1,5` is not a number"),
             ("\"1,5\",2", "`1,5` is not a number"),
+            ("#DIV/0!,2\n3,4", "`#DIV/0!` is not a number"),
+            ("1,2,#N/A,4", "`#N/A` is not a number"),
             ("iota:99999999999999", "at most 2 GiB"),
             ("ones:4", "is none of"),
         ] {

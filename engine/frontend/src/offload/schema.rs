@@ -191,6 +191,9 @@ impl Format {
 
 impl Document {
     pub fn parse(text: &str) -> Result<Self, String> {
+        if text.trim().is_empty() {
+            return Err("the pipeline is empty".to_owned());
+        }
         // The suite's own reader lets tabs and `,,` pass. No edit here moves a line or a column.
         let text = text.replace('\t', " ");
         let text = pattern!(r",([ \n]*),").replace_all(&text, ",$1 ");
