@@ -47,7 +47,7 @@ pub struct ShaderArgs {
     /// Workgroups to dispatch [default: the file's, else 1]
     #[arg(long, value_name = "X[,Y,Z]", value_parser = |text: &str| triple(text, 1), help_heading = "Inputs")]
     groups: Option<[u32; 3]>,
-    /// Fill a buffer with 1,2,3 or zeros:N, fill:N:V, iota:N, random:N[:SEED], @FILE
+    /// Fill a buffer with 1,2,3 or zeros:N, fill:N:V, iota:N, random:N, random:N:SEED, @FILE
     #[arg(long, value_name = "NAME=SPEC", help_heading = "Inputs")]
     buffer: Vec<Assignment>,
     /// Set a uniform, a push constant, an override or a specialization constant (also id:N)
