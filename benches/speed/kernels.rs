@@ -1,10 +1,10 @@
 //! The emulator against lavapipe's JIT, on each kernel of `benches/kernels`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::tool::{command, project, report, seconds};
+use crate::tool::{command, kernels, name, report, seconds};
 
 /// Each time is the best of this many, taken in turns so that a slow spell hits all cases alike.
 const ROUNDS: usize = 5;
@@ -33,9 +33,7 @@ const RATIOS: [(&str, usize, usize); 7] = [
 ];
 
 pub fn measure() -> Result<()> {
-    let kernels = std::fs::read_dir(project("benches/kernels"))?.map(|entry| Ok(entry?.path()));
-    let mut kernels = kernels.collect::<Result<Vec<PathBuf>>>()?;
-    kernels.sort();
+    let kernels = kernels()?;
     println!(
         "{:32}{:>22}{:>22}{:>33}",
         "", "time over lavapipe's", "speed-up", "time over `no checks`"
@@ -54,8 +52,7 @@ pub fn measure() -> Result<()> {
         let ratios = RATIOS.map(|(_, above, below)| best[above] / best[below]);
         logarithms.iter_mut().zip(ratios).for_each(|(sum, ratio)| *sum += ratio.ln());
         let [theirs, ours] = [0, 1].map(|case| format!("{:.0} ms", best[case] * 1e3));
-        let name = kernel.file_stem().unwrap_or_default().to_string_lossy();
-        row(&name, [&theirs, &ours], ratios.map(|ratio| format!("{ratio:.2}")));
+        row(&name(kernel), [&theirs, &ours], ratios.map(|ratio| format!("{ratio:.2}")));
     }
     let means = logarithms.map(|sum| format!("{:.2}", (sum / kernels.len() as f64).exp()));
     row("geom. mean", ["", ""], means);

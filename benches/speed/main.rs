@@ -4,6 +4,7 @@
 //! the figures.
 
 mod kernels;
+mod recording;
 mod scaling;
 mod starting;
 mod stepping;
@@ -13,11 +14,12 @@ use anyhow::{Result, ensure};
 
 type Part = (&'static str, fn() -> Result<()>);
 
-const PARTS: [Part; 4] = [
+const PARTS: [Part; 5] = [
     ("stepping", stepping::measure),
     ("starting", starting::measure),
     ("scaling", scaling::measure),
     ("kernels", kernels::measure),
+    ("recording", recording::measure),
 ];
 
 fn main() -> Result<()> {

@@ -12,6 +12,18 @@ pub fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
+/// The files of `benches/kernels`, by name.
+pub fn kernels() -> Result<Vec<PathBuf>> {
+    let entries = std::fs::read_dir(project("benches/kernels"))?;
+    let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    paths.sort();
+    Ok(paths)
+}
+
+pub fn name(kernel: &Path) -> String {
+    kernel.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
 /// `wavedbg run FILE --json OPTIONS`.
 pub fn command(file: &Path, options: &str) -> Command {
     let mut command = Command::new(BINARY);
