@@ -10,9 +10,10 @@ use wavedbg_runner::{Request, Run, Sighting, SizeRuns, Sweep, list_sizes};
 
 use crate::findings::Printer;
 use crate::hint::Hints;
-use crate::options::{self, ShaderArgs, schedule_words};
+use crate::options::{self, KeepArgs, ShaderArgs, schedule_words};
+use crate::script::{self, ScriptArgs};
 use crate::terminal::{Tone, clean, paint};
-use crate::{json, report, run, terminal, waiting};
+use crate::{IMPOSSIBLE, json, report, run, session, terminal, waiting, watch};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -36,10 +37,26 @@ pub struct Args {
     json: bool,
     #[command(flatten)]
     shader: ShaderArgs,
+    #[command(flatten)]
+    keep: KeepArgs,
+    #[command(flatten)]
+    script: ScriptArgs,
+    /// Check again whenever a source file is saved
+    #[arg(long)]
+    watch: bool,
 }
 
 pub fn run(args: Args, given: &[String]) -> anyhow::Result<ExitCode> {
-    let request = Request { blames: !args.json, ..args.shader.request(&args.file) };
+    match args.watch {
+        true => watch::on_each_save(&args.file, |paths| once(&args, given, paths)),
+        false => once(&args, given, &mut Vec::new()),
+    }
+}
+
+/// Adds the files that it reads to `paths`.
+fn once(args: &Args, given: &[String], paths: &mut Vec<PathBuf>) -> anyhow::Result<ExitCode> {
+    let mut request = Request { blames: !args.json, ..args.shader.request(&args.file) };
+    args.keep.apply(&mut request);
     anyhow::ensure!(
         request.device.is_none(),
         "check runs only in the emulator; leave out --backend"
@@ -50,21 +67,26 @@ pub fn run(args: Args, given: &[String]) -> anyhow::Result<ExitCode> {
         (None, sizes) => sizes,
     };
     let sweep = waiting::with_bar(|progress| wavedbg_runner::sweep(&request, sizes, progress))??;
-    let hints = Hints::new(&args.file, given);
+    let (hints, usual) = (Hints::new(&args.file, given), &sweep.sizes[sweep.usual]);
+    paths.extend(watch::paths(&usual.report));
     terminal::print(&match args.json {
-        true => format!("{}\n", as_json(&sweep, &hints)),
+        true => json::line(&as_json(&sweep, &hints)),
         false => text(&sweep, &args.file, &hints),
     })?;
-    let mut is_fine = !is_interrupted(&sweep) && failed(&sweep).is_empty();
+    run::save_buffers(&usual.report)?;
+    if args.script.is_given() && !sweep.interrupted {
+        let request = Request { wave_size: Some(usual.wave_size()), blames: false, ..request };
+        let mut debugger = session::debugger(run::perform(&request)?.trace);
+        if !script::answer(&args.script.lines()?, &mut debugger, args.json)? {
+            return Ok(ExitCode::from(IMPOSSIBLE));
+        }
+    }
+    let mut is_fine = !sweep.interrupted && failed(&sweep).is_empty();
     for size in &sweep.sizes {
         is_fine &= run::finished(&size.report)?;
     }
     is_fine &= sweep.findings.iter().all(|seen| seen.finding.code.severity() == Severity::Note);
     Ok(if is_fine { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-}
-
-fn is_interrupted(sweep: &Sweep) -> bool {
-    sweep.sizes.iter().flat_map(|size| &size.runs).any(|run| run.ending == Ending::Interrupted)
 }
 
 /// The sizes at which an expectation fails.
@@ -88,9 +110,9 @@ fn as_json(sweep: &Sweep, hints: &Hints) -> Value {
             let [switch, rejoin, order] = schedule_words(run.schedule).map(|(_, value)| value);
             json!({
                 "wave_size": size.wave_size(), "switch": switch, "rejoin": rejoin, "order": order,
-                "ending": json::ending(&run.ending),
+                "ending": run.ending.name(),
                 "outputs": run.class.map(letter),
-                "verdict": (index == 0).then(|| json::verdict(size.verdict())),
+                "verdict": (index == 0).then(|| size.verdict().name()),
             })
         })
     });
@@ -100,7 +122,7 @@ fn as_json(sweep: &Sweep, hints: &Hints) -> Value {
     });
     let mut value = json::report(&sweep.sizes[sweep.usual].report);
     if !failed(sweep).is_empty() {
-        value["verdict"] = json::verdict(Verdict::Fail).into();
+        value["verdict"] = Verdict::Fail.name().into();
     }
     value["findings"] = sweep.findings.iter().map(finding).collect();
     value["failures"] = failures.collect();
@@ -172,7 +194,7 @@ fn table(sweep: &Sweep) -> String {
     if sweep.sizes.iter().any(|size| size.verdict() != Verdict::None) {
         rows.push(row("expectations", &|size| {
             let tone = if size.verdict() == Verdict::Pass { Tone::Good } else { Tone::Bad };
-            (json::verdict(size.verdict()).to_owned(), Some(tone))
+            (size.verdict().name().to_owned(), Some(tone))
         }));
     }
     rows.push("  (runs with the same letter agree)".to_owned());
@@ -195,9 +217,13 @@ fn summary(sweep: &Sweep, hints: &Hints) -> String {
         Some(found.count()).filter(|&count| count > 0).map(|count| plural(count, severity.name()))
     });
     let found = counts.iter().flatten().cloned().collect::<Vec<_>>().join(", ");
-    let is_stopped = |size: &SizeRuns| matches!(size.runs[0].ending, Ending::Unsupported { .. });
+    let is_stopped = |size: &SizeRuns| match size.runs[0].ending {
+        Ending::Finished => false,
+        Ending::StepLimit => counts[..2] == [None, None],
+        Ending::Interrupted | Ending::Unsupported { .. } => true,
+    };
     text + &match (found.is_empty(), counts[..2] == [None, None]) {
-        _ if is_interrupted(sweep) || sweep.sizes.iter().any(is_stopped) => {
+        _ if sweep.interrupted || sweep.sizes.iter().any(is_stopped) => {
             format!("{} the check is incomplete\n", paint("stopped:", Tone::Bad))
         }
         (true, _) if !failed.is_empty() => String::new(),

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use wavedbg_debugger::Comparison;
 use wavedbg_tui::App;
 
-use crate::{session, terminal};
+use crate::{json, session, terminal};
 
 const EXAMPLES: &str = "\
 Example:
@@ -65,7 +65,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             None,
         )?;
     }
-    let text = if args.json { session::record(report.facts).to_string() } else { report.text };
-    terminal::print(&format!("{text}\n"))?;
+    terminal::print(&match args.json {
+        true => json::line(&json::record(report.facts)),
+        false => report.text + "\n",
+    })?;
     Ok(if shown.is_some() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use wavedbg_debugger::{Recording, WaveRef};
 use wavedbg_tui::Look;
 
+use crate::json;
 use crate::session::{self, SessionArgs};
 
 const EXAMPLES: &str = "\
@@ -51,6 +52,11 @@ fn size(text: &str) -> Result<(u16, u16), &'static str> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    if let Some(path) = &args.output
+        && path.canonicalize().is_ok_and(|path| Some(path) == args.trace.canonicalize().ok())
+    {
+        anyhow::bail!("{} is the trace itself; give the export another name", path.display());
+    }
     let look = Look { colour: true, ascii: args.session.is_ascii() };
     let mut app = args.session.app(session::open_trace(&args.trace)?, look)?;
     let mut write = |out: &mut dyn Write| match args.format {
@@ -74,5 +80,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 fn events(recording: &Recording, out: &mut dyn Write) -> io::Result<()> {
     let mut steps = recording.waves().flat_map(WaveRef::steps).filter(|step| step.is_shown());
-    steps.try_for_each(|step| writeln!(out, "{}", session::record(step.event_facts())))
+    steps.try_for_each(|step| {
+        out.write_all(json::line(&json::record(step.event_facts())).as_bytes())
+    })
 }

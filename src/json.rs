@@ -1,13 +1,26 @@
-//! A run as JSON. Scripts depend on these keys: add to them, and never change one.
+//! Runs and answers as JSON. Scripts depend on these keys: add to them, and never change one.
 
 use serde_json::{Map, Value, json};
-use trace_format::{Backend, Ending, Finding, Location, Maps, Number, Verdict};
+use trace_format::{Backend, Finding, Location, Maps, Number, printable};
+use wavedbg_debugger::Fact;
 use wavedbg_runner::{Report, Timing};
 
 use crate::report::values;
 
 /// The most scalars of one buffer.
 const MAX_VALUES: usize = 4096;
+
+/// A value as one line. What a terminal would act on is escaped, even where JSON allows it.
+pub fn line(value: &Value) -> String {
+    let mut line = String::new();
+    for c in value.to_string().chars() {
+        match matches!(c, ' '..='~') || printable(c.encode_utf8(&mut [0; 4])).starts_with(c) {
+            true => line.push(c),
+            false => line += &format!("\\u{:04x}", u32::from(c)),
+        }
+    }
+    line + "\n"
+}
 
 pub fn report(report: &Report) -> Value {
     let trace = &report.trace;
@@ -34,13 +47,13 @@ pub fn report(report: &Report) -> Value {
         json!({"group": print.group, "wave": print.wave, "lane": print.lane.0, "file": file, "line": line, "text": print.text})
     });
     json!({
-        "verdict": verdict(trace.judgement.verdict),
+        "verdict": trace.judgement.verdict.name(),
         "backend": backend,
         "device": device,
         "wave_size": trace.options.wave_size,
         "groups": trace.dispatch.groups,
         "group_size": maps.group_size,
-        "ending": ending(&execution.ending),
+        "ending": execution.ending.name(),
         "buffers": buffers,
         "findings": execution.findings.iter().map(|found| finding(found, maps)).collect::<Value>(),
         "failures": trace.judgement.failures,
@@ -48,23 +61,6 @@ pub fn report(report: &Report) -> Value {
         "notices": trace.notices,
         "timing": timing(report.timing),
     })
-}
-
-pub fn verdict(verdict: Verdict) -> &'static str {
-    match verdict {
-        Verdict::None => "none",
-        Verdict::Pass => "pass",
-        Verdict::Fail => "fail",
-    }
-}
-
-pub fn ending(ending: &Ending) -> &'static str {
-    match ending {
-        Ending::Finished => "finished",
-        Ending::StepLimit => "step-limit",
-        Ending::Interrupted => "interrupted",
-        Ending::Unsupported { .. } => "unsupported",
-    }
 }
 
 pub fn timing(timing: Timing) -> Value {
@@ -95,7 +91,7 @@ pub fn finding(finding: &Finding, maps: &Maps) -> Value {
 }
 
 /// A float keeps the digits of its own width. NaN and the infinities are strings.
-pub fn number(number: Number) -> Value {
+fn number(number: Number) -> Value {
     match number {
         Number::Bool(value) => value.into(),
         Number::Int(value) => value.into(),
@@ -110,4 +106,24 @@ pub fn number(number: Number) -> Value {
 
 fn place(maps: &Maps, location: Option<Location>) -> (Option<&str>, Option<u32>) {
     location.map(|at| (maps.files[at.file].name.as_str(), at.line)).unzip()
+}
+
+/// Facts as a JSON object.
+pub fn record(facts: Vec<(&'static str, Fact)>) -> Value {
+    facts
+        .into_iter()
+        .map(|(name, fact)| (name.to_owned(), value(fact)))
+        .collect::<Map<_, _>>()
+        .into()
+}
+
+fn value(fact: Fact) -> Value {
+    match fact {
+        Fact::None => Value::Null,
+        Fact::Number(value) => number(value),
+        Fact::Text(text) => text.into(),
+        Fact::Mask(mask) => mask.to_string().into(),
+        Fact::List(facts) => facts.into_iter().map(value).collect(),
+        Fact::Record(facts) => record(facts),
+    }
 }

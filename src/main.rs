@@ -13,6 +13,7 @@ mod record;
 mod replay;
 mod report;
 mod run;
+mod script;
 mod session;
 mod terminal;
 mod test;
@@ -88,7 +89,7 @@ fn main() -> ExitCode {
         Command::Completions { shell } => completions(shell),
     };
     result.unwrap_or_else(|error| {
-        eprintln!("error: {}", terminal::clean(&format!("{error:#}")));
+        terminal::complain(&error);
         ExitCode::from(IMPOSSIBLE)
     })
 }

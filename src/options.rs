@@ -56,7 +56,7 @@ pub struct ShaderArgs {
     /// Take inputs and expectations from a pipeline file
     #[arg(long, value_name = "F.yaml", help_heading = "Inputs")]
     pipeline: Option<PathBuf>,
-    /// What a buffer should start with after the run, written as for --buffer
+    /// The first values of a buffer after the run, written as for --buffer
     #[arg(long, value_name = "NAME=SPEC", help_heading = "Inputs")]
     expect: Vec<Assignment>,
     /// The relative error that --expect allows [default: 1e-5 for float]

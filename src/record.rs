@@ -5,7 +5,8 @@ use std::process::ExitCode;
 
 use crate::hint::Hints;
 use crate::options::{KeepArgs, ShaderArgs};
-use crate::{run, terminal};
+use crate::script::{self, ScriptArgs};
+use crate::{IMPOSSIBLE, run, session, terminal, watch};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -29,27 +30,46 @@ pub struct Args {
     shader: ShaderArgs,
     #[command(flatten)]
     keep: KeepArgs,
+    #[command(flatten)]
+    script: ScriptArgs,
+    /// Record again whenever a source file is saved
+    #[arg(long)]
+    watch: bool,
 }
 
 pub fn run(args: Args, given: &[String]) -> anyhow::Result<ExitCode> {
+    match args.watch {
+        true => watch::on_each_save(&args.file, |paths| once(&args, given, paths)),
+        false => once(&args, given, &mut Vec::new()),
+    }
+}
+
+/// Adds the files that it reads to `paths`.
+fn once(args: &Args, given: &[String], paths: &mut Vec<PathBuf>) -> anyhow::Result<ExitCode> {
     let mut request = args.shader.request(&args.file);
     args.keep.apply(&mut request);
     request.blames = !args.json;
     let report = run::perform(&request)?;
+    paths.extend(watch::paths(&report));
     let target = args.output.display();
     if args.output.canonicalize().is_ok_and(|path| report.paths.contains(&path)) {
         anyhow::bail!("{target} is an input of this run; give the trace another name");
     }
     let bytes = report.trace.save(&args.output)?;
-    let hints = Hints::new(&args.file, given).with_trace(&args.output);
-    run::print(&report, &args.file, &hints, args.json)?;
-    if !args.json {
-        let line = format!(
-            "wrote {target} ({} KB); open it with: {}\n",
-            bytes.div_ceil(1000),
-            hints.open()
-        );
-        terminal::print(&terminal::clean(&line))?;
+    let finished = run::finished(&report);
+    if args.script.is_given() {
+        let mut debugger = session::debugger(report.trace);
+        if !script::answer(&args.script.lines()?, &mut debugger, args.json)? {
+            return Ok(ExitCode::from(IMPOSSIBLE));
+        }
+    } else {
+        let hints = Hints::new(&args.file, given).with_trace(&args.output);
+        run::print(&report, &args.file, &hints, args.json)?;
+        if !args.json {
+            let (size, open) = (bytes.div_ceil(1000), hints.open());
+            let line = format!("wrote {target} ({size} KB); open it with: {open}\n");
+            terminal::print(&terminal::clean(&line))?;
+        }
     }
-    Ok(if run::finished(&report)? { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if finished? { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

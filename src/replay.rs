@@ -28,7 +28,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let trace = session::open_trace(&args.trace)?;
-    if args.session.is_scripted() || args.no_tui || args.json || !session::has_screen() {
+    if args.session.script.is_given() || args.no_tui || args.json || !session::has_screen() {
         return args.session.answer(trace, args.json);
     }
     args.session.show(trace, None)?;

@@ -11,7 +11,7 @@ use wavedbg_runner::{Report, Request};
 use crate::hint::Hints;
 use crate::options::{KeepArgs, ShaderArgs};
 use crate::session::{self, SessionArgs};
-use crate::watch::Watch;
+use crate::watch::{self, Watch};
 use crate::{json, report, terminal, waiting};
 
 const EXAMPLES: &str = "\
@@ -53,13 +53,14 @@ pub fn run(args: Args, given: &[String]) -> anyhow::Result<ExitCode> {
     let report = perform(&request)?;
     let failed = report.trace.judgement.verdict == Verdict::Fail;
     let ended = finished(&report);
-    if args.session.is_scripted() || (args.session.is_placed() && !has_screen) {
+    if args.session.script.is_given() || (args.session.is_placed() && !has_screen) {
         let status = args.session.answer(report.trace, args.json)?;
         if status != ExitCode::SUCCESS {
             return Ok(status);
         }
     } else if args.watch {
-        args.session.show(report.trace, Some(Watch { request, paths: report.paths }))?;
+        let paths = watch::paths(&report);
+        args.session.show(report.trace, Some(Watch { request, paths }))?;
         return Ok(ExitCode::SUCCESS);
     } else if has_screen {
         args.session.show(report.trace, None)?;
@@ -82,7 +83,7 @@ pub fn perform(request: &Request) -> anyhow::Result<Report> {
 
 pub fn print(report: &Report, file: &Path, hints: &Hints, as_json: bool) -> io::Result<()> {
     match as_json {
-        true => terminal::print(&format!("{}\n", json::report(report))),
+        true => terminal::print(&json::line(&json::report(report))),
         false => terminal::print(&report::text(report, file, hints)),
     }
 }
@@ -100,7 +101,7 @@ pub fn finished(report: &Report) -> anyhow::Result<bool> {
 }
 
 /// Half a result would be taken for a whole one by the next pass, so an unfinished run saves nothing.
-fn save_buffers(report: &Report) -> anyhow::Result<()> {
+pub fn save_buffers(report: &Report) -> anyhow::Result<()> {
     let trace = &report.trace;
     for (buffer, path) in report.saves.iter().filter(|_| trace.execution.ending == Ending::Finished)
     {

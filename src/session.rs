@@ -1,29 +1,24 @@
 //! A debugging session over a trace: a script of commands, or the screen.
 
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::mpsc::Receiver;
 
 use anyhow::Context;
-use serde_json::{Map, Value};
 use trace_format::Trace;
-use wavedbg_debugger::{Command, Debugger, Fact};
+use wavedbg_debugger::Debugger;
 use wavedbg_runner::Rerun;
 use wavedbg_tui::{App, Look, Update};
 
+use crate::script::{self, ScriptArgs};
 use crate::watch::Watch;
-use crate::{IMPOSSIBLE, json, terminal, waiting};
+use crate::{IMPOSSIBLE, terminal, waiting};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Debugger")]
 pub struct SessionArgs {
-    /// Run a debugger command and open no screen; may repeat. `-x help` lists the commands
-    #[arg(short = 'x', long = "execute", value_name = "COMMAND")]
-    commands: Vec<String>,
-    /// Run the debugger commands of a file, one a line, before any -x; `-` is standard input
-    #[arg(long, value_name = "FILE")]
-    script: Option<PathBuf>,
+    #[command(flatten)]
+    pub script: ScriptArgs,
     /// Run a debugger command silently first, and open the screen there; may repeat
     #[arg(long, value_name = "COMMAND")]
     at: Vec<String>,
@@ -59,10 +54,6 @@ pub fn open_trace(path: &std::path::Path) -> anyhow::Result<Trace> {
 }
 
 impl SessionArgs {
-    pub fn is_scripted(&self) -> bool {
-        self.script.is_some() || !self.commands.is_empty()
-    }
-
     pub fn is_ascii(&self) -> bool {
         self.ascii
     }
@@ -71,29 +62,10 @@ impl SessionArgs {
         !self.at.is_empty()
     }
 
-    /// The commands of `--script` and `-x`. Blank lines and `#` comments are left out.
-    fn script(&self) -> anyhow::Result<Vec<String>> {
-        let text = match &self.script {
-            Some(path) if path.as_os_str() == "-" => io::read_to_string(io::stdin())?,
-            Some(path) => {
-                let bytes = std::fs::read(path)
-                    .with_context(|| format!("cannot read {}", path.display()))?;
-                encoding_rs::UTF_8.decode(&bytes).0.into_owned()
-            }
-            None => String::new(),
-        };
-        let lines =
-            text.lines().chain(self.commands.iter().flat_map(|text| text.lines())).map(str::trim);
-        Ok(lines
-            .filter(|line| !line.is_empty() && !line.starts_with('#'))
-            .map(str::to_owned)
-            .collect())
-    }
-
     /// A screen on which every command has been carried out, with no answer printed.
     pub fn app(&self, trace: Trace, look: Look) -> anyhow::Result<App> {
         let mut app = App::new(debugger(trace), look);
-        for line in self.at.iter().chain(&self.script()?) {
+        for line in self.at.iter().chain(&self.script.lines()?) {
             waiting::with_bar(|progress| app.run(line, progress))?
                 .with_context(|| format!("`{line}`"))?;
         }
@@ -108,29 +80,13 @@ impl SessionArgs {
             waiting::with_bar(|progress| debugger.run(line, progress))?
                 .with_context(|| format!("`{line}`"))?;
         }
-        let mut script = self.script()?;
-        if !self.is_scripted() {
-            script.push("info trace".to_owned());
-            script.extend(debugger.here().map(|step| format!("goto {}", step.index)));
+        let mut lines = self.script.lines()?;
+        if !self.script.is_given() {
+            lines.push("info trace".to_owned());
+            lines.extend(debugger.here().map(|step| format!("goto {}", step.index)));
         }
-        for line in script.iter().take_while(|line| Command::parse(line) != Ok(Command::Quit)) {
-            let result = waiting::with_bar(|progress| debugger.run(line, progress))?;
-            let mut facts = vec![("command", line.as_str().into())];
-            match (result, as_json) {
-                (Ok(answer), false) => terminal::print(&format!("{}\n", answer.text))?,
-                (Ok(answer), true) => {
-                    facts.extend(answer.facts.into_iter().chain([("text", answer.text.into())]));
-                    terminal::print(&format!("{}\n", record(facts)))?;
-                }
-                (Err(error), false) => return Err(error).with_context(|| format!("`{line}`")),
-                (Err(error), true) => {
-                    facts.push(("error", error.to_string().into()));
-                    terminal::print(&format!("{}\n", record(facts)))?;
-                    return Ok(ExitCode::from(IMPOSSIBLE));
-                }
-            }
-        }
-        Ok(ExitCode::SUCCESS)
+        let is_done = script::answer(&lines, &mut debugger, as_json)?;
+        Ok(if is_done { ExitCode::SUCCESS } else { ExitCode::from(IMPOSSIBLE) })
     }
 
     /// Opens the screen until the user quits.
@@ -145,24 +101,4 @@ impl SessionArgs {
 pub fn open_screen(apps: &mut [App], updates: Option<&Receiver<Update>>) -> anyhow::Result<()> {
     waiting::catch_interrupt()?;
     Ok(wavedbg_tui::open(apps, updates)?)
-}
-
-/// Facts as a JSON object.
-pub fn record(facts: Vec<(&'static str, Fact)>) -> Value {
-    facts
-        .into_iter()
-        .map(|(name, fact)| (name.to_owned(), value(fact)))
-        .collect::<Map<_, _>>()
-        .into()
-}
-
-fn value(fact: Fact) -> Value {
-    match fact {
-        Fact::None => Value::Null,
-        Fact::Number(number) => json::number(number),
-        Fact::Text(text) => text.into(),
-        Fact::Mask(mask) => mask.to_string().into(),
-        Fact::List(facts) => facts.into_iter().map(value).collect(),
-        Fact::Record(facts) => record(facts),
-    }
 }

@@ -16,6 +16,11 @@ pub fn print(text: &str) -> io::Result<()> {
     }
 }
 
+/// Says on standard error why a job could not be done.
+pub fn complain(error: &anyhow::Error) {
+    eprintln!("error: {}", clean(&format!("{error:#}")));
+}
+
 /// Whether standard output is a terminal whose user wants colour.
 pub fn has_colour() -> bool {
     let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());

@@ -11,7 +11,7 @@ use wavedbg_runner::{RunError, TestResult, TestStatus, find_tests, run_tests};
 use crate::hint::{Hints, describe_blame};
 use crate::options::{ShaderArgs, cores};
 use crate::terminal::{self, Tone, clean, paint};
-use crate::{IMPOSSIBLE, waiting};
+use crate::{IMPOSSIBLE, json, waiting};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -75,10 +75,7 @@ pub fn run(args: Args, given: &[String]) -> anyhow::Result<ExitCode> {
     let (failed, left) = (results.len() - passed - skipped, paths.len() - results.len());
     terminal::print(&if args.json {
         let tests: Value = results.iter().map(|result| to_json(result, given)).collect();
-        format!(
-            "{}\n",
-            json!({"passed": passed, "failed": failed, "skipped": skipped, "tests": tests})
-        )
+        json::line(&json!({"passed": passed, "failed": failed, "skipped": skipped, "tests": tests}))
     } else {
         let stopped = if left > 0 { format!("; stopped with {left} to go") } else { String::new() };
         format!("\n{passed} passed, {failed} failed, {skipped} skipped{stopped}\n")

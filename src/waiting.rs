@@ -59,11 +59,10 @@ pub fn interruptible<T: Send>(
     let result = std::thread::scope(|scope| {
         let (alive, ended) = mpsc::channel::<()>();
         let progress = &progress;
-        let worker =
-            std::thread::Builder::new().stack_size(16 << 20).spawn_scoped(scope, move || {
-                let _alive = alive;
-                job(progress)
-            })?;
+        let worker = wavedbg_runner::job_thread().spawn_scoped(scope, move || {
+            let _alive = alive;
+            job(progress)
+        })?;
         while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
             if pressed.load(Ordering::Relaxed) {
                 progress.cancel();

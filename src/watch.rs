@@ -1,23 +1,87 @@
 //! `--watch`: runs the shader again whenever one of its files is saved.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use notify::{RecursiveMode, Watcher};
-use trace_format::Progress;
-use wavedbg_runner::Request;
+use anyhow::Context;
+use notify::{RecommendedWatcher, RecursiveMode, Watcher};
+use trace_format::{Progress, Trace};
+use wavedbg_runner::{Report, Request, job_thread};
 use wavedbg_tui::Update;
+
+use crate::{run, terminal};
 
 /// How long the files must be left alone, since an editor saves in several steps.
 const QUIET: Duration = Duration::from_millis(80);
 
-/// A run to repeat, and the files that it read.
+/// Does `job` now and after each save, until Ctrl-C. It adds the files that it reads to its argument.
+pub fn on_each_save(
+    file: &Path,
+    job: impl Fn(&mut Vec<PathBuf>) -> anyhow::Result<ExitCode>,
+) -> anyhow::Result<ExitCode> {
+    let file = file.canonicalize().with_context(|| format!("cannot read {}", file.display()))?;
+    let mut saves = Saves::of(&[file])?;
+    loop {
+        let mut paths = Vec::new();
+        if let Err(error) = job(&mut paths) {
+            terminal::complain(&error);
+        }
+        saves.add(&paths)?;
+        eprintln!("waiting for a save; Ctrl-C ends");
+        saves.wait().context("the files cannot be watched any longer")?;
+    }
+}
+
+/// The files that a run read. One that it also writes is left out, or each run would start the next.
+pub fn paths(report: &Report) -> Vec<PathBuf> {
+    let saved: Vec<_> = report.saves.iter().filter_map(|(_, to)| to.canonicalize().ok()).collect();
+    report.paths.iter().filter(|path| !saved.contains(path)).cloned().collect()
+}
+
+/// A run to repeat behind the screen, and the files that it read.
 pub struct Watch {
     pub request: Request,
     pub paths: Vec<PathBuf>,
+}
+
+impl Watch {
+    /// Watches until the receiver is dropped.
+    pub fn start(self) -> anyhow::Result<Receiver<Update>> {
+        let (mut saves, (updates, receiver)) = (Saves::of(&self.paths)?, mpsc::channel());
+        job_thread().spawn(move || self.repeat(&mut saves, &updates))?;
+        Ok(receiver)
+    }
+
+    fn repeat(&self, saves: &mut Saves, updates: &Sender<Update>) -> Option<()> {
+        loop {
+            let progress = saves.wait()?;
+            updates.send(Update::Running).ok()?;
+            let update = match self.run(saves, &progress) {
+                _ if progress.is_cancelled() => continue,
+                Ok(trace) => Update::Finished(Box::new(trace)),
+                Err(error) => Update::Failed(format!("{error:#}")),
+            };
+            updates.send(update).ok()?;
+        }
+    }
+
+    fn run(&self, saves: &mut Saves, progress: &Progress) -> anyhow::Result<Trace> {
+        let report = wavedbg_runner::run(&self.request, progress)?;
+        run::save_buffers(&report)?;
+        saves.add(&paths(&report)).context("cannot watch the new files")?;
+        Ok(report.trace)
+    }
+}
+
+/// Notices when one of some files is saved.
+struct Saves {
+    watcher: RecommendedWatcher,
+    shared: Arc<Mutex<Shared>>,
+    saves: Receiver<()>,
 }
 
 #[derive(Default)]
@@ -27,65 +91,41 @@ struct Shared {
     progress: Arc<Progress>,
 }
 
-impl Watch {
-    /// Watches until the receiver is dropped.
-    pub fn start(self) -> notify::Result<Receiver<Update>> {
+impl Saves {
+    fn of(paths: &[PathBuf]) -> notify::Result<Self> {
         let shared = Arc::new(Mutex::new(Shared::default()));
-        let (saved, saves) = mpsc::channel();
-        let seen = shared.clone();
-        let mut watcher =
-            notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
-                if let (Ok(event), Ok(shared)) = (event, seen.lock())
-                    && (event.kind.is_create() || event.kind.is_modify())
-                    && event.paths.iter().any(|path| shared.files.contains(path))
-                {
-                    shared.progress.cancel();
-                    saved.send(()).ok();
-                }
-            })?;
-        add(&mut watcher, &shared, &self.paths)?;
-        let (updates, receiver) = mpsc::channel();
-        std::thread::spawn(move || self.repeat(&mut watcher, &shared, &saves, &updates));
-        Ok(receiver)
+        let ((saved, saves), seen) = (mpsc::channel(), shared.clone());
+        let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+            if let (Ok(event), Ok(shared)) = (event, seen.lock())
+                && (event.kind.is_create() || event.kind.is_modify())
+                && event.paths.iter().any(|path| shared.files.contains(path))
+            {
+                shared.progress.cancel();
+                saved.send(()).ok();
+            }
+        })?;
+        let mut saves = Self { watcher, shared, saves };
+        saves.add(paths)?;
+        Ok(saves)
     }
 
-    fn repeat(
-        &self,
-        watcher: &mut impl Watcher,
-        shared: &Mutex<Shared>,
-        saves: &Receiver<()>,
-        updates: &Sender<Update>,
-    ) -> Option<()> {
-        loop {
-            saves.recv().ok()?;
-            while saves.recv_timeout(QUIET).is_ok() {}
-            updates.send(Update::Running).ok()?;
-            let progress = Arc::new(Progress::default());
-            shared.lock().ok()?.progress = progress.clone();
-            let update = match wavedbg_runner::run(&self.request, &progress) {
-                _ if progress.is_cancelled() => continue,
-                Ok(report) => match add(watcher, shared, &report.paths) {
-                    Ok(()) => Update::Finished(Box::new(report.trace)),
-                    Err(error) => Update::Failed(format!("cannot watch the new files: {error}")),
-                },
-                Err(error) => Update::Failed(format!("{:#}", anyhow::Error::new(error))),
-            };
-            updates.send(update).ok()?;
+    /// Editors replace a file rather than write it, so its folder is what is watched.
+    fn add(&mut self, paths: &[PathBuf]) -> notify::Result<()> {
+        for path in paths.iter().filter_map(|path| path.canonicalize().ok()) {
+            self.watcher.watch(path.parent().unwrap_or(&path), RecursiveMode::NonRecursive)?;
+            if let Ok(mut shared) = self.shared.lock() {
+                shared.files.insert(path);
+            }
         }
+        Ok(())
     }
-}
 
-/// Editors replace a file rather than write it, so its folder is what is watched.
-fn add(
-    watcher: &mut impl Watcher,
-    shared: &Mutex<Shared>,
-    paths: &[PathBuf],
-) -> notify::Result<()> {
-    for path in paths.iter().filter_map(|path| path.canonicalize().ok()) {
-        watcher.watch(path.parent().unwrap_or(&path), RecursiveMode::NonRecursive)?;
-        if let Ok(mut shared) = shared.lock() {
-            shared.files.insert(path);
-        }
+    /// Waits for a save, and gives a progress that the next one cancels.
+    fn wait(&self) -> Option<Arc<Progress>> {
+        self.saves.recv().ok()?;
+        while self.saves.recv_timeout(QUIET).is_ok() {}
+        let progress = Arc::new(Progress::default());
+        self.shared.lock().ok()?.progress = progress.clone();
+        Some(progress)
     }
-    Ok(())
 }

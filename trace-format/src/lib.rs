@@ -28,6 +28,7 @@ mod mask;
 mod progress;
 mod sharing;
 mod site;
+mod text;
 mod trace;
 mod types;
 
@@ -41,5 +42,6 @@ pub use mask::*;
 pub use progress::*;
 pub use sharing::*;
 pub use site::*;
+pub use text::*;
 pub use trace::*;
 pub use types::*;

@@ -80,6 +80,18 @@ pub enum Ending {
     },
 }
 
+impl Ending {
+    /// `finished`, `step-limit`, `interrupted` or `unsupported`.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Finished => "finished",
+            Self::StepLimit => "step-limit",
+            Self::Interrupted => "interrupted",
+            Self::Unsupported { .. } => "unsupported",
+        }
+    }
+}
+
 /// A buffer after the run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Output {
@@ -172,6 +184,17 @@ pub enum Verdict {
     Pass,
     /// At least one does not.
     Fail,
+}
+
+impl Verdict {
+    /// `none`, `pass` or `fail`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Pass => "pass",
+            Self::Fail => "fail",
+        }
+    }
 }
 
 /// What one buffer should hold.

@@ -74,6 +74,11 @@ pub struct Row {
 }
 
 impl Row {
+    /// Whether it lies more than one step into its value, as in `[1][0]` or `.a.x`.
+    pub(crate) fn is_nested(&self) -> bool {
+        self.path.chars().skip(1).any(|c| ['.', '['].contains(&c))
+    }
+
     pub fn cell(&self, lane: Lane) -> Cell {
         self.cells.get(lane.index()).copied().unwrap_or(Cell::Absent)
     }

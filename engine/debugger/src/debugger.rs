@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use trace_format::{Lane, Place, Progress, Trace};
+use trace_format::{Lane, Place, Progress, Trace, TraceError};
 
 use crate::command::{Goto, SYNTAX};
 use crate::event::MAX_ROWS;
@@ -68,23 +68,6 @@ impl Debugger {
             {
                 self.execute(&command, &Progress::default()).ok();
             }
-        }
-    }
-
-    /// Takes the trace of a new run of the same shader, and keeps the breakpoints and, as far as
-    /// the source still allows, the place.
-    pub fn replace_trace(&mut self, mut trace: Trace, progress: &Progress) {
-        trace.annotations.breakpoints =
-            self.breakpoints.iter().map(|b| b.command.clone()).collect();
-        let host = std::mem::replace(&mut self.host, Box::new(crate::NoHost));
-        let old = std::mem::replace(self, Self::new(trace, host));
-        self.follow = old.follow;
-        if let Some(step) = old.here()
-            && self.ensure_group(old.place.group, progress).is_ok()
-            && let Some(wave) = self.recording.wave(old.place.group, old.place.wave)
-            && let Some(place) = step.counterpart(wave).map(|step| step.place(old.place.lane))
-        {
-            self.move_to(place);
         }
     }
 
@@ -255,8 +238,7 @@ impl Debugger {
         let (scope, name) = (self.scope(), &expression.text);
         let (rows, present) = (scope.evaluate(expression)?, scope.present());
         let uniform: Option<Vec<Cell>> = rows.iter().map(|row| row.uniform(present)).collect();
-        let is_list = rows.len() > 1
-            && rows.iter().all(|row| !row.path[1.min(row.path.len())..].contains(['.', '[']));
+        let is_list = rows.len() > 1 && !rows.iter().any(Row::is_nested);
         let mut lines = match uniform {
             Some(cells) if is_list && rows[0].path.starts_with('[') => {
                 let texts: Vec<_> = rows
@@ -307,6 +289,13 @@ impl Debugger {
     }
 
     fn save(&self, path: &str, drop_buffers: bool, drop_groups: bool) -> Result<Answer, Error> {
+        let has_contents =
+            std::fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() > 0);
+        if has_contents && matches!(Trace::open(path.as_ref()), Err(TraceError::NotATrace)) {
+            return Err(Error::Refused(format!(
+                "{path} exists and is no trace; give another name"
+            )));
+        }
         let mut trace = self.recording.trace.clone();
         trace.annotations.place = self.here().map(|_| self.place);
         trace.annotations.breakpoints =

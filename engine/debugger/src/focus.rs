@@ -1,12 +1,11 @@
 //! Moving across the dispatch: to another lane, wave, workgroup, thread or finding. A workgroup that
 //! the trace lacks is recorded on the way.
 
-use trace_format::{Finding, Lane, Location, Place, Progress};
+use trace_format::{Finding, Lane, Place, Progress};
 
 use crate::command::Direction;
 use crate::debugger::same_step;
-use crate::recording::up_to;
-use crate::{Answer, Debugger, Error, Step, WaveRef, plural, triple};
+use crate::{Answer, Debugger, Error, WaveRef, plural, triple};
 
 impl Debugger {
     pub(crate) fn no_such_lane(&self, lane: Lane) -> Error {
@@ -144,7 +143,7 @@ impl Debugger {
                 in_wave.filter(|f| f.0 > place.step).min().map_or(0, |f| f.1)
             }
             (None, Direction::Backward) => {
-                in_wave.filter(|f| f.0 < place.step).max().map_or(0, |f| f.1)
+                in_wave.filter(|f| f.0 < place.step).max().map_or(usize::MAX, |f| f.1)
             }
         };
         if index >= findings.len() {
@@ -187,36 +186,5 @@ impl Debugger {
     /// Goes straight to a place, as a click on it does.
     pub fn jump(&mut self, place: Place) {
         self.move_to(place);
-    }
-}
-
-impl Step<'_> {
-    /// The step of a new run that best stands for this one, after the source was edited: the same
-    /// run of the nearest line with the same text.
-    pub(crate) fn counterpart<'b>(self, wave: WaveRef<'b>) -> Option<Step<'b>> {
-        let Some(at) = self.location().filter(|_| !self.is_last()) else {
-            return wave.step(self.index).filter(|_| !self.is_last()).or(wave.end());
-        };
-        let (old, new) = (self.wave.recording, wave.recording);
-        let same_file =
-            |line: &Location| new.maps().files[line.file].name == old.maps().files[at.file].name;
-        let lines = new.program.statements.iter().filter(|(line, _)| same_file(line));
-        let changed = |line: &Location| new.line(*line).trim() != self.source();
-        let (_, sites) =
-            lines.min_by_key(|(line, _)| (changed(line), line.line.abs_diff(at.line)))?;
-        let old_sites = old.program.statements.get(&at).into_iter().flatten();
-        let runs: usize =
-            old_sites.map(|id| up_to(&self.wave.index().by_site[*id], self.index + 1).len()).sum();
-        let mut steps: Vec<u32> =
-            sites.iter().flat_map(|id| &wave.index().by_site[*id]).copied().collect();
-        steps.sort_unstable();
-        let statement = wave.at(*steps.get(runs.saturating_sub(1)).or(steps.last())?);
-        let into = std::iter::once(self)
-            .chain(self.earlier())
-            .take_while(|step| !step.facts().statement)
-            .count();
-        let within =
-            wave.step(statement.index + into).filter(|step| step.kind_name() == self.kind_name());
-        within.or(Some(statement))
     }
 }

@@ -23,6 +23,7 @@ mod motion;
 mod origin;
 mod program;
 mod recording;
+mod succession;
 mod summary;
 mod suspects;
 mod timeline;

@@ -1,6 +1,6 @@
 //! What a trace says of its run as a whole: its contents and its findings.
 
-use trace_format::{Backend, Ending, FORMAT_VERSION, Finding, Location, Verdict};
+use trace_format::{Backend, Ending, FORMAT_VERSION, Finding, Location};
 
 use crate::info::{line_fact, listing};
 use crate::{Answer, Fact, Recording, plural, triple};
@@ -26,10 +26,13 @@ impl Recording {
         text += &format!("\n   help: {}", code.advice());
         let file =
             |at: Option<Location>| ("file", at.map(|at| files[at.file].name.as_str()).into());
-        let related = finding
-            .related
-            .iter()
-            .map(|r| Fact::Record(vec![file(Some(r.location)), line_fact(Some(r.location))]));
+        let related = finding.related.iter().map(|r| {
+            Fact::Record(vec![
+                file(Some(r.location)),
+                line_fact(Some(r.location)),
+                ("label", r.label.as_str().into()),
+            ])
+        });
         let facts = vec![
             ("code", code.name().into()),
             ("severity", code.severity().name().into()),
@@ -64,11 +67,7 @@ impl Recording {
             Ending::Interrupted => "interrupted",
             Ending::Unsupported { reason, .. } => reason,
         };
-        let verdict = match trace.judgement.verdict {
-            Verdict::None => "none",
-            Verdict::Pass => "pass",
-            Verdict::Fail => "fail",
-        };
+        let verdict = trace.judgement.verdict.name();
         let files: Vec<_> = maps
             .files
             .values()
@@ -146,7 +145,7 @@ impl Recording {
             .with("wave_size", trace.options.wave_size)
             .with("groups", dispatch.groups)
             .with("group_size", maps.group_size)
-            .with("ending", ending)
+            .with("ending", execution.ending.name())
             .with("verdict", verdict)
             .with("recorded", execution.groups.iter().map(|log| log.group).collect::<Fact>())
             .with("steps", trace.steps())

@@ -5,7 +5,7 @@ use trace_format::{Dispatch, MAX_BUFFER_BYTES, Record, RunOptions, WAVE_SIZES};
 use wavedbg_spirv::Plan;
 
 use crate::ir::{AtomicOp, Kind};
-use crate::lanes::{CHUNK, Isa, Registers};
+use crate::lanes::{CHUNK, Isa};
 use crate::layout::Layout;
 use crate::lower::{Target, lower};
 use crate::mask::Mask;
@@ -13,7 +13,8 @@ use crate::program::Program;
 use crate::sources::Sources;
 use crate::{Control, EmulatorError, passes};
 
-const MAX_REGISTER_BYTES: u64 = 1 << 30;
+/// The most for the register files of one CPU thread.
+pub const MAX_REGISTER_BYTES: u64 = 1 << 30;
 
 pub struct Job<'a> {
     pub dispatch: &'a Dispatch,
@@ -52,7 +53,7 @@ impl<'a> Job<'a> {
         let mut compile = |records| {
             let target = Target { dispatch, plan, options, records };
             let program = passes::finish(lower(target, &mut sources)?, target, &sources, isa);
-            match u64::from(program.shadows.end) * Registers::room(slots) as u64 * 4 {
+            match program.register_bytes(slots) {
                 ..=MAX_REGISTER_BYTES => Ok(program),
                 bytes => Err(EmulatorError::TooMuchMemory {
                     what: "the variables",

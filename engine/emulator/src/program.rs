@@ -63,6 +63,11 @@ pub struct RunMove {
 }
 
 impl Program {
+    /// The size of a register file with this many slots.
+    pub fn register_bytes(&self, slots: usize) -> u64 {
+        u64::from(self.shadows.end) * crate::lanes::Registers::room(slots) as u64 * 4
+    }
+
     /// Every instruction other than plain arithmetic.
     pub fn instructions(&self) -> impl Iterator<Item = &Inst> {
         self.blocks.iter().flat_map(|block| &block.steps).filter_map(|step| match &step.action {

@@ -255,7 +255,10 @@ impl Shader {
         let mut buffers = bind_inputs(&recipe.test_inputs.entries, reflection, inputs)?;
         if let Some(pipeline) = &recipe.pipeline {
             expectations = pipeline.apply(inputs, std::mem::take(&mut recipe.checks))?;
-        } else if let (Some(test), Some(wanted)) = (&recipe.compute, self.wanted(recipe)?) {
+        }
+        if expectations.is_empty()
+            && let (Some(test), Some(wanted)) = (&recipe.compute, self.wanted(recipe)?)
+        {
             buffers
                 .iter_mut()
                 .for_each(|(_, scalar)| *scalar = scalar.filter(|_| test.typed_output));

@@ -116,9 +116,9 @@ impl Shader {
         let declared = || {
             let code = scan::without_comments(text.contains("WaveSize").then_some(text)?);
             let entries = scan::entries(&code);
-            let chosen = entries
-                .iter()
-                .find(|entry| self.unit.entry.as_ref().is_none_or(|name| name == entry.name));
+            let name = self.recipe().ok()?.unit.entry;
+            let chosen =
+                entries.iter().find(|entry| name.as_ref().is_none_or(|name| name == entry.name));
             chosen?.wave_sizes(&code, &self.unit.defines)
         };
         declared().unwrap_or_else(WaveSizes::any)
@@ -187,7 +187,7 @@ impl Shader {
             _ if given || by_pipeline => Ok(standing),
             None => nothing("no Results in a pipeline"),
             Some(_) if wanted.is_none() => {
-                nothing("no filecheck-buffer option and no .expected.txt file")
+                nothing("no filecheck-buffer option and no .expected.txt file with values")
             }
             Some(test) if test.directive.enabled => Ok(standing),
             Some(_) => Ok(Standing::MayFail("its directive is disabled".to_owned())),

@@ -1,6 +1,5 @@
 //! Silencing a finding: by `--allow CODE[:LINE]`, or by `wavedbg: allow(CODE)` in a comment.
 
-use std::fmt;
 use std::str::FromStr;
 
 use trace_format::{Code, Finding, Location, Maps};
@@ -14,7 +13,7 @@ pub struct Allow {
 
 impl Allow {
     /// Takes out each finding that one of `allowed`, or a comment on one of its lines, silences.
-    pub fn filter(allowed: &[Self], maps: &Maps, findings: &mut Vec<Finding>) {
+    pub(crate) fn filter(allowed: &[Self], maps: &Maps, findings: &mut Vec<Finding>) {
         findings.retain(|finding| {
             let lines = || {
                 finding
@@ -37,7 +36,10 @@ impl Allow {
 fn comment_allows(line: &str, code: Code) -> bool {
     let comment =
         line.find("//").into_iter().chain(line.find("/*")).min().map_or("", |at| &line[at..]);
+    let comment = comment.find("wavedbg").map_or("", |at| &comment[at..]);
     let words = comment
+        .split_once(')')
+        .map_or(comment, |(list, _)| list)
         .split(|c: char| !c.is_ascii_alphanumeric() && c != '-')
         .filter(|word| !word.is_empty());
     let mut words = words.skip_while(|&word| word != "wavedbg").skip(1);
@@ -59,13 +61,6 @@ impl FromStr for Allow {
     }
 }
 
-impl fmt::Display for Allow {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.code.name())?;
-        self.line.map_or(Ok(()), |line| write!(f, ":{line}"))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -75,6 +70,7 @@ mod tests {
         let line = "a[i] = 1; // wavedbg: allow(data-race, out-of-bounds)";
         assert!(comment_allows(line, Code::DataRace) && comment_allows(line, Code::OutOfBounds));
         assert!(!comment_allows(line, Code::StepLimit));
+        assert!(!comment_allows("// wavedbg: allow(step-limit), not data-race", Code::DataRace));
         assert!(!comment_allows("a[i] = 1; // is this a data-race?", Code::DataRace));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use trace_format::{Dispatch, Maps, Progress, RunOptions, SiteKind};
+use trace_format::{Code, Dispatch, Execution, Maps, Progress, RunOptions, SiteKind};
 use wavedbg_emulator::{Control, Outcome};
 use wavedbg_frontend::Shader;
 use wavedbg_spirv::Plan;
@@ -89,4 +89,11 @@ pub fn unobserved(options: &RunOptions) -> RunOptions {
         record: trace_format::Record::Groups(Vec::new()),
         ..options.clone()
     }
+}
+
+/// The CPU threads on which a run gives the same outputs again with its checks off. Only the checks
+/// notice workgroups that race, and put them in order.
+pub fn repeating_threads(execution: &Execution, most: usize) -> usize {
+    let races = execution.findings.iter().any(|finding| finding.code == Code::DataRace);
+    if races { 1 } else { most }
 }

@@ -10,7 +10,7 @@ use wavedbg_spirv::{Module, borrow_lines};
 use wavedbg_vulkan::{DeviceError, Gpu};
 
 use crate::RunError;
-use crate::backend::{Executed, execute_on, unobserved};
+use crate::backend::{Executed, execute_on, repeating_threads, unobserved};
 
 /// The run that the user sees.
 pub struct Shown {
@@ -33,19 +33,23 @@ pub fn run_builds(
     let Some(debug) = &job.debug else {
         return show(&job.dispatch, execute_on(device, &job.dispatch, options, control)?, None);
     };
+    let instead = |why: &dyn std::fmt::Display| {
+        let dispatch = with_lines(&job.dispatch, debug)?;
+        let executed = execute_on(device, &dispatch, options, control)?;
+        let notice = format!("the plain build is shown, since with the debug build {why}");
+        show(&dispatch, executed, Some(&notice))
+    };
     let stepped = match execute_on(device, debug, options, control) {
-        Err(RunError::Device(crash @ DeviceError::Crashed { .. })) => {
-            let dispatch = with_lines(&job.dispatch, debug)?;
-            let executed = execute_on(device, &dispatch, options, control)?;
-            let notice = format!("the plain build is shown, since with the debug build {crash}");
-            return show(&dispatch, executed, Some(&notice));
-        }
+        Err(RunError::Device(crash @ DeviceError::Crashed { .. })) => return instead(&crash),
+        Err(error @ (RunError::Module(_) | RunError::Emulator(_))) => return instead(&error),
         result => result?,
     };
     if let Ending::StepLimit | Ending::Interrupted = stepped.outcome.execution.ending {
         return show(debug, stepped, None);
     }
-    let plain = execute_on(device, &job.dispatch, &unobserved(options), control)?.outcome;
+    let threads = repeating_threads(&stepped.outcome.execution, control.threads);
+    let unchecked = Control { threads, ..control };
+    let plain = execute_on(device, &job.dispatch, &unobserved(options), unchecked)?.outcome;
     let (with, without) = (&stepped.outcome.execution, &plain.execution);
     let difference = match (&with.ending, &without.ending) {
         (_, Ending::Interrupted) => {
@@ -55,7 +59,11 @@ pub fn run_builds(
                 Some("the run was stopped before the plain build was compared"),
             );
         }
-        (Ending::Finished, Ending::Finished) if plain.atomic_order_matters => None,
+        (Ending::Finished, Ending::Finished) if plain.atomic_order_matters => {
+            // Each build may reach its atomics in another order, so only the verdicts must agree.
+            let verdicts_differ = job.judge(without).verdict != job.judge(with).verdict;
+            verdicts_differ.then(|| first_difference(job, without, with)).flatten()
+        }
         (Ending::Finished, Ending::Finished) => first_difference(job, without, with),
         (Ending::Finished, _) => Some("only the build with it runs to its end".to_owned()),
         (_, Ending::Finished) => Some("only the build without it runs to its end".to_owned()),

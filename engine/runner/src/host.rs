@@ -9,7 +9,7 @@ use trace_format::{
 use wavedbg_debugger::Host;
 use wavedbg_emulator::{Control, Outcome};
 
-use crate::backend::{execute, unobserved};
+use crate::backend::{execute, repeating_threads, unobserved};
 
 /// The debugger's way back into the emulator.
 pub struct Rerun;
@@ -66,7 +66,8 @@ fn run_again(
             "the run was interrupted, so a second one cannot be checked against it; {ADVICE}"
         ));
     }
-    let threads = std::thread::available_parallelism().map_or(1, usize::from);
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let threads = repeating_threads(&trace.execution, cores);
     let again = execute(&trace.dispatch, options, Control { threads, progress, watch });
     let again = again.map_err(|error| error.to_string())?;
     if again.maps != trace.maps {

@@ -26,6 +26,11 @@ pub use run::{Report, Timing, run};
 pub use sweep::{Run, Sighting, SizeRuns, Spot, Sweep, list_sizes, sweep};
 pub use testing::{TestResult, TestStatus, find_tests, run_tests};
 
+/// A thread with room for a job. naga recurses once for each level of a WGSL expression.
+pub fn job_thread() -> std::thread::Builder {
+    std::thread::Builder::new().stack_size(16 << 20)
+}
+
 /// What to run, and how.
 #[derive(Clone, Debug)]
 pub struct Request {

@@ -93,7 +93,12 @@ pub fn run_tests(
             done(results[index].get_or_init(|| result));
         }
     };
-    thread::scope(|scope| (0..jobs.min(paths.len())).for_each(|_| drop(scope.spawn(work))));
+    thread::scope(|scope| {
+        // This thread works too, so the tests run even if the system grants no other.
+        (1..jobs.min(paths.len()))
+            .for_each(|_| drop(crate::job_thread().spawn_scoped(scope, work)));
+        work();
+    });
     results.into_iter().filter_map(OnceLock::into_inner).collect()
 }
 

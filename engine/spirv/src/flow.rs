@@ -26,7 +26,6 @@ pub struct Block {
     pub range: Range<usize>,
     /// True then false; or the default, then one for each case.
     pub successors: Vec<usize>,
-    pub predecessors: Vec<usize>,
     /// Its merge block, if it is a header.
     pub merge: Option<usize>,
     /// Its continue target, if it is a loop's header.
@@ -127,7 +126,6 @@ fn read_block(
         label: body[0].result,
         range,
         successors: labels.into_iter().map(find).collect::<Option<_>>()?,
-        predecessors: Vec::new(),
         merge,
         continue_target,
         header: None,
@@ -180,7 +178,7 @@ fn renumber(blocks: &[Block], order: &[usize]) -> Vec<Block> {
     order.iter().map(|&old| renumbered(&blocks[old])).collect()
 }
 
-/// Fills in headers, predecessors and dominators. None if constructs do not nest, or an edge goes
+/// Fills in headers and dominators. None if constructs do not nest, or an edge goes
 /// back to something other than the header of a loop around it.
 fn link(blocks: &mut [Block]) -> Option<()> {
     let mut open: Vec<(usize, usize)> = Vec::new();
@@ -200,9 +198,6 @@ fn link(blocks: &mut [Block]) -> Option<()> {
             } else if reached {
                 let known = blocks[target].dominator.unwrap_or(index);
                 blocks[target].dominator = Some(common_dominator(blocks, known, index));
-            }
-            if reached && blocks[target].predecessors.last() != Some(&index) {
-                blocks[target].predecessors.push(index);
             }
         }
     }

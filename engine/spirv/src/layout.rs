@@ -120,6 +120,8 @@ impl Layouts {
                 stride: stride.unwrap_or(self.packed_size(element)),
             }
         };
+        let bad_element =
+            || SpirvError::Invalid(format!("type {} has the wrong kind of element", inst.result));
         let bad_length =
             || SpirvError::Invalid(format!("type {} has no usable length", inst.result));
         Ok(Some(match inst.op {
@@ -129,6 +131,8 @@ impl Layouts {
             Op::TypeVector | Op::TypeMatrix if !(1..=16).contains(&inst.word(1)) => {
                 return Err(bad_length());
             }
+            Op::TypeVector if !self.can_hold(Shape::Vector, element) => return Err(bad_element()),
+            Op::TypeMatrix if !self.can_hold(Shape::Matrix, element) => return Err(bad_element()),
             Op::TypeVector => sequence(Shape::Vector, Some(inst.word(1))),
             Op::TypeMatrix => sequence(Shape::Matrix, Some(inst.word(1))),
             Op::TypeArray => {
@@ -138,6 +142,16 @@ impl Layouts {
             Op::TypeStruct => self.structure(module, inst),
             _ => return Ok(None),
         }))
+    }
+
+    /// A vector holds scalars, and a matrix vectors.
+    pub(crate) fn can_hold(&self, shape: Shape, element: TypeId) -> bool {
+        matches!(
+            (shape, &self.types[element]),
+            (Shape::Array, _)
+                | (Shape::Vector, Type::Scalar(_) | Type::Opaque)
+                | (Shape::Matrix, Type::Sequence { shape: Shape::Vector, .. })
+        )
     }
 
     fn structure(&mut self, module: &Module, inst: &Instruction) -> Type {

@@ -8,6 +8,7 @@ mod constants;
 mod disassemble;
 mod entry;
 mod flow;
+mod foreign;
 mod graft;
 mod instrument;
 mod layout;
@@ -25,6 +26,7 @@ pub use constants::{Constants, scalar_type};
 pub use disassemble::{disassemble, listing};
 pub use entry::EntryPoint;
 pub use flow::{Block, Flow, switch_cases};
+pub use foreign::ForeignFeature;
 pub use graft::borrow_lines;
 pub use instrument::{
     Burst, EventLayout, Instrumented, Instrumenting, LogShape, Piece, UNKNOWN_MEMORY, instrument,
@@ -34,7 +36,7 @@ pub use layout::Layouts;
 pub use module::{ExtSet, Function, Id, Instruction, Module, string_words};
 pub use plan::{Plan, Probe, Source, When};
 pub use pointer::{PathStep, PointerPath};
-pub use reflect::{Descriptors, ForeignFeature, Resource, ResourceKind, SpecConstant};
+pub use reflect::{Descriptors, Resource, ResourceKind, SpecConstant};
 pub use scrub::scrub;
 pub use wave_op::WaveCall;
 

@@ -182,6 +182,10 @@ impl Module {
                         annotations.entry(target).or_default().extend(group.iter().take(64));
                     }
                 }
+                Op::GroupMemberDecorate => {
+                    let problem = "OpGroupMemberDecorate is deprecated; use OpMemberDecorate";
+                    return Err(SpirvError::Invalid(problem.to_owned()));
+                }
                 Op::ExtInstImport => drop(sets.insert(id, classify_set(&inst.string(0).0))),
                 _ => {}
             }

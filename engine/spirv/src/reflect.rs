@@ -1,12 +1,10 @@
 //! What a module asks of its host: buffers, push constants and specialization constants, by name.
 
 use rustc_hash::FxHashSet;
-use spirv::{
-    Decoration, Dim, ImageFormat, NonsemanticShaderDebuginfo100Op as Debug, Op, StorageClass,
-};
+use spirv::{Decoration, Dim, ImageFormat, Op, StorageClass};
 use trace_format::{Scalar, Texel};
 
-use crate::{Constants, ExtSet, Id, Instruction, Module, scalar_type};
+use crate::{Constants, Id, Instruction, Module, scalar_type};
 
 /// A variable that the host fills.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -101,7 +99,7 @@ impl Resource {
     }
 }
 
-fn is_texel_buffer(ty: &Instruction) -> bool {
+pub(crate) fn is_texel_buffer(ty: &Instruction) -> bool {
     ty.op == Op::TypeImage && ty.word(1) == Dim::DimBuffer as u32
 }
 
@@ -145,94 +143,5 @@ impl SpecConstant {
             })
         };
         module.globals().iter().filter_map(of).collect()
-    }
-}
-
-/// The use of a feature that no back end has.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ForeignFeature {
-    /// The feature, in the plural.
-    pub what: &'static str,
-    /// The variable that it is reached through, if that has a name.
-    pub variable: Option<String>,
-    /// The file and line of its first use that has a line.
-    pub place: Option<(String, u32)>,
-}
-
-impl ForeignFeature {
-    /// The first such feature in the code that `entry` can reach.
-    pub fn find(module: &Module, constants: &Constants, entry: Id) -> Option<Self> {
-        let by_address = takes_addresses(module);
-        let mut seen = FxHashSet::from_iter([entry]);
-        // Each function comes with the line of its call, for library code without lines.
-        let mut pending = vec![(entry, None)];
-        let mut first: Option<Self> = None;
-        while let Some((id, call)) = pending.pop() {
-            let Some(function) = module.function(id) else { continue };
-            let mut line: Option<(Id, u32)> = call;
-            for inst in &module.instructions()[function.range.clone()] {
-                line = line_of(module, constants, inst).or(line);
-                if inst.op == Op::FunctionCall && seen.insert(inst.id(0)) {
-                    pending.push((inst.id(0), line));
-                }
-                if let Some(what) = foreign(module, inst, by_address) {
-                    let variable = module.name(inst.id(0)).filter(|_| inst.op == Op::Load);
-                    let place = line.and_then(|(file, line)| Some((module.string(file)?, line)));
-                    let found = first.get_or_insert(Self { what, variable, place: None });
-                    if place.is_some() {
-                        found.place = place;
-                        return first;
-                    }
-                }
-            }
-        }
-        first
-    }
-}
-
-fn line_of(module: &Module, constants: &Constants, inst: &Instruction) -> Option<(Id, u32)> {
-    if module.extended(inst) == Some((ExtSet::DebugInfo, Debug::DebugLine as u32)) {
-        return Some((module.def(inst.id(2))?.id(2), constants.word(inst.id(3))?));
-    }
-    (inst.op == Op::Line).then(|| (inst.id(0), inst.word(1)))
-}
-
-/// Whether an address can come from the host. A pointer that is only ever null needs no support.
-fn takes_addresses(module: &Module) -> bool {
-    let is_address =
-        |ty| matches!(module.pointee(ty), Some((StorageClass::PhysicalStorageBuffer, _)));
-    module.instructions().iter().any(|inst| match inst.op {
-        Op::ConvertUToPtr | Op::Bitcast => {
-            is_address(inst.ty) && module.op_of(inst.id(0)) != Op::Constant
-        }
-        Op::TypeRuntimeArray => is_address(inst.id(0)),
-        Op::TypeStruct => {
-            module.member_decoration(inst.result, 0, Decoration::Offset).is_some()
-                && inst.ids_from(0).any(is_address)
-        }
-        _ => false,
-    })
-}
-
-fn foreign(module: &Module, inst: &Instruction, by_address: bool) -> Option<&'static str> {
-    let class = module.pointee(module.type_of(inst.id(0))).map(|(class, _)| class);
-    let accesses = matches!(inst.op, Op::Load | Op::Store)
-        || (Op::AtomicLoad as u16..=Op::AtomicXor as u16).contains(&inst.opcode);
-    if by_address && accesses && class == Some(StorageClass::PhysicalStorageBuffer) {
-        return Some("buffers passed by address");
-    }
-    if matches!(inst.op, Op::Variable | Op::Function | Op::FunctionParameter | Op::Undef) {
-        return None;
-    }
-    let ty =
-        module.def(if inst.op == Op::ImageWrite { module.type_of(inst.id(0)) } else { inst.ty })?;
-    match ty.op {
-        Op::TypeImage if !is_texel_buffer(ty) => Some("images"),
-        Op::TypeSampledImage if !is_texel_buffer(module.def(ty.id(0))?) => Some("images"),
-        Op::TypeSampler => Some("samplers"),
-        Op::TypeAccelerationStructureKHR | Op::TypeRayQueryKHR => Some("ray tracing queries"),
-        Op::TypeCooperativeMatrixKHR | Op::TypeCooperativeMatrixNV => Some("cooperative matrices"),
-        Op::TypeVectorIdEXT => Some("cooperative vectors"),
-        _ => None,
     }
 }

@@ -9,7 +9,7 @@ use super::chunk::{self, Chunk, Tag};
 use super::sections::{self, Group, Program, Results, STEP_BYTES};
 use super::{TraceError, validate};
 use crate::log::Block;
-use crate::{Execution, GroupLog, LaneMask, Provenance, SiteId, Trace, Wave, WaveLog};
+use crate::{Execution, GroupLog, LaneMask, Provenance, SiteId, Trace, WAVE_SIZES, Wave, WaveLog};
 
 pub fn read(file: &[u8]) -> Result<Trace, TraceError> {
     let (chunks, mut damage) = chunk::scan(file)?;
@@ -83,6 +83,10 @@ fn read_groups(
     for (position, Group { group, mut cut, waves: outlines }) in (0..).zip(outlines) {
         let mut waves = Vec::new();
         for (wave, (threads, steps)) in (0..).zip(outlines) {
+            // With fewer lanes, a wave would take more memory than its bytes are charged for.
+            if threads.len() < WAVE_SIZES[0] as usize {
+                return Err(TraceError::Invalid("a wave has fewer than 4 lanes".to_owned()));
+            }
             let mut log = WaveLog::default();
             while log.len() < steps as usize {
                 let key = [position, wave, log.len() as u32];

@@ -39,6 +39,8 @@ pub struct Causes {
     pub same_code: bool,
     /// What explains any difference that nothing else does.
     pub fallback: Class,
+    /// Whether the inputs or the modules differ, though the wave size is blamed: `$wave` changes them.
+    pub given_differs: bool,
     maximal: bool,
     sizes_differ: bool,
     same_waves: bool,
@@ -87,6 +89,8 @@ impl Causes {
         Self {
             same_code,
             fallback,
+            given_differs: fallback == Class::WaveSize
+                && (inputs_differ || ours.module != theirs.module),
             maximal,
             sizes_differ,
             same_waves: true,

@@ -158,6 +158,9 @@ impl Comparison {
         {
             comparison.add_gap("one source gave two modules; record both with the same --build, macros and compiler");
         }
+        if causes.given_differs {
+            comparison.add_gap("the inputs or the modules differ too, which only $wave excuses");
+        }
         comparison
     }
 

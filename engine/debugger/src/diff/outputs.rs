@@ -5,7 +5,7 @@ use trace_format::{LaneMask, Scalar};
 use super::causes::{Causes, is_close};
 use super::{Cause, Class, Comparison, Difference};
 use crate::memory::Storage;
-use crate::{Cell, Radix, Recording};
+use crate::{Cell, Radix, Recording, plural};
 
 pub fn compare(a: &Recording, b: &Recording, causes: &Causes, comparison: &mut Comparison) {
     let views = a.memory_views();
@@ -28,6 +28,18 @@ pub fn compare(a: &Recording, b: &Recording, causes: &Causes, comparison: &mut C
         };
         let (storage, name) = (Storage::Buffer(id), &a.trace.dispatch.buffers[id].name);
         let view = views.iter().find(|view| view.storage == storage);
+        if our_bytes.len() != their_bytes.len() {
+            comparison.add(Cause { class: causes.fallback, at: None }, |cause| Difference {
+                places: None,
+                cause,
+                location: None,
+                lanes: LaneMask::EMPTY,
+                kind: "output",
+                subject: format!("the size of the output {name}"),
+                values: [our_bytes.len(), their_bytes.len()]
+                    .map(|len| (plural(len, "byte"), len.into())),
+            });
+        }
         let mut offset = 0;
         while let Some(distance) = first_difference(our_bytes, their_bytes, offset) {
             let byte = offset + distance;

@@ -303,6 +303,9 @@ impl Scope<'_> {
                 };
                 self.memory(id, constant.ok_or_else(varies)?)
             }
+            Value::Rows(rows) if rows.iter().any(Row::is_nested) => {
+                Err(Error::Syntax("index the matrix or struct before computing with it".to_owned()))
+            }
             Value::Rows(rows) => {
                 check(rows.len() as u64)?;
                 let pick =

@@ -39,7 +39,7 @@ functions! {
     Div(a, b) [FDiv] => a / b,
     Rem(a, b) [FRem] => a % b,
     Mod(a, b) => if a % b != 0.0 && (a < 0.0) != (b < 0.0) { a % b + b } else { a % b },
-    Fma(a, b, c) [Fma] => a.mul_add(b, c),
+    Fma(a, b, c) [Fma] => if WIDTH == 32 { (a as f32).mul_add(b as f32, c as f32).into() } else { a.mul_add(b, c) },
     Min(a, b) [FMin] => if b < a || a.is_nan() { b } else { a },
     Max(a, b) [FMax] => if a < b || a.is_nan() { b } else { a },
     Floor(a) [Floor] => a.floor(),

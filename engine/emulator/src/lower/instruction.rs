@@ -156,6 +156,10 @@ impl Lowering<'_> {
                 continue;
             }
             let (cells, scalar) = (self.cells(id)?, self.scalar_of(id)?);
+            self.b.size += cells.len();
+            if self.is_too_large() {
+                break;
+            }
             call.arguments.push(crate::ir::PrintArgument::Numbers(scalar, cells.len()));
             args.extend(cells.iter().flat_map(|cell| [cell.low, cell.high, cell.shadow]));
         }

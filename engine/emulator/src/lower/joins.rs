@@ -68,6 +68,9 @@ impl Lowering<'_> {
         self.b.block().loop_location = self.location;
         let mut carried = Vec::new();
         for slot in (0..entry.state.len()).filter(|&slot| changes(slot)) {
+            if self.is_too_large() {
+                break;
+            }
             self.state[slot] = entry.state[slot].map(|from, def| {
                 let to = self.b.graph.add_value(def);
                 self.add_move(&entry, to, from);
@@ -99,7 +102,7 @@ impl Lowering<'_> {
         if arrivals.iter().all(|arrival| arrival.state[slot] == *first) {
             return first.clone();
         }
-        if !set.all(|other| other.same_shape(first)) {
+        if !set.all(|other| other.same_shape(first)) || self.is_too_large() {
             return Value::Ambiguous;
         }
         let parts: Vec<Vec<Val>> = arrivals.iter().map(|edge| edge.state[slot].parts()).collect();

@@ -31,15 +31,32 @@ impl Lowering<'_> {
     /// An access chain that first treats its base as an element of an array.
     pub(super) fn element_chain(&mut self, inst: &Instruction) -> Lowered<Pointer> {
         let mut base = self.pointer(inst.id(0))?;
-        let index = self.index(inst.id(1))?;
+        let (index, cell) = (self.index(inst.id(1))?, self.cell(inst.id(1))?);
         let stride =
             self.module.decoration(self.module.type_of(inst.id(0)), Decoration::ArrayStride);
         let stride = match base.root {
             Root::Memory(_) => stride.unwrap_or(self.plan.maps.types.size(base.ty) as u32),
             _ => return Err(Refusal::Needs("a pointer to a thread's own variable".to_owned())),
         };
-        let (start, bytes) = (self.full_offset(base), self.b.with(Alu::Mul, index.low, stride));
-        (base.offset, base.displacement) = (self.b.alu(Alu::Add, [start, bytes]), Val::ZERO);
+        // This index alone may be negative, at any width.
+        let mut steps = index.low;
+        if self.scalar_of(inst.id(1))?.bits() == 64 {
+            let (sign, huge) =
+                (self.b.with(Alu::Sar, cell.low, 31), self.b.constant(u32::MAX >> 1));
+            let fits = self.b.alu(Alu::Eq, [cell.high, sign]);
+            steps = self.b.alu(Alu::Select, [fits, cell.low, huge]);
+        }
+        let (most, start) = ((OUT_OF_BOUNDS - 1) / stride.max(1), self.full_offset(base));
+        let from_lowest = self.b.with(Alu::Add, steps, most);
+        let is_near = self.b.with(Alu::ULe, from_lowest, 2 * most);
+        let is_inside = self.b.with(Alu::ULt, start, OUT_OF_BOUNDS);
+        let is_exact = self.b.alu(Alu::And, [is_near, is_inside]);
+        let bytes = self.b.with(Alu::Mul, steps, stride);
+        let sum = self.b.alu(Alu::Add, [start, bytes]);
+        let (moved, outside) =
+            (self.b.with(Alu::UMin, sum, OUT_OF_BOUNDS), self.b.constant(OUT_OF_BOUNDS));
+        (base.offset, base.displacement) =
+            (self.b.alu(Alu::Select, [is_exact, moved, outside]), Val::ZERO);
         base.shadow = self.b.any_shadow([base.shadow, index.shadow]);
         inst.ids_from(2).try_fold(base, |pointer, index| self.step_into(pointer, index))
     }

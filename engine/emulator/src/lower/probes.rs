@@ -14,7 +14,7 @@ impl Lowering<'_> {
     pub(super) fn probes(&mut self, position: usize, when: When) {
         for site in self.plan.sites_at(position, when) {
             self.b.block().steps += 1;
-            if self.target.records {
+            if self.target.records && !self.is_too_large() {
                 self.probe(site);
             }
         }

@@ -5,6 +5,7 @@ mod atomics;
 mod context;
 mod flow;
 mod memory;
+mod print;
 mod record;
 mod rows;
 mod scans;
@@ -64,9 +65,11 @@ pub struct Machine<'a> {
     pub findings: Findings,
     recorder: Recorder,
     prints: Vec<Print>,
+    printed_bytes: usize,
     writer: Option<Writer>,
-    /// Contexts for the current program that are not in use.
+    /// Contexts for the current program that are not in use, and the bytes of all that were made.
     spare: Vec<Context>,
+    context_bytes: u64,
 }
 
 /// What a machine has gathered.
@@ -94,8 +97,10 @@ impl<'a> Machine<'a> {
             findings: Findings::default(),
             recorder: Recorder::default(),
             prints: Vec::new(),
+            printed_bytes: 0,
             writer: None,
             spare: Vec::new(),
+            context_bytes: 0,
         }
     }
 
@@ -109,6 +114,7 @@ impl<'a> Machine<'a> {
         if !std::ptr::eq(program, self.program) {
             self.program = program;
             self.spare.clear();
+            self.context_bytes = 0;
         }
         if std::mem::take(&mut self.tracking) {
             self.spare.iter_mut().for_each(|context| context.clear_shadows(program));

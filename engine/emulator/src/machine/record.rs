@@ -1,18 +1,15 @@
-//! Turns probes into events, and `printf` into lines.
+//! Turns probes into events.
 
-use trace_format::{ColumnSource, Ending, GroupLog, Lane, LaneMask, Print, SiteId, Wave, WaveLog};
+use trace_format::{ColumnSource, GroupLog, LaneMask, SiteId, Wave, WaveLog};
 
-use super::{Context, Machine, Stop};
-use crate::ir::{Inst, PrintCall, Val};
+use super::Context;
+use crate::ir::Val;
 use crate::job::Job;
-use crate::printf;
 use crate::sources::UNWRITTEN;
 
 /// The most that one run records. Past either, a workgroup's log is marked as cut.
 const MAX_EVENTS: usize = 4 << 20;
 const MAX_BYTES: usize = 256 << 20;
-/// The most lines that `printf` writes on one CPU thread before the run is stopped.
-const MAX_PRINTS: usize = 8 << 20;
 
 #[derive(Default)]
 pub struct Recorder {
@@ -103,36 +100,5 @@ fn push_column(
                 [low, high].map(|half| slots.clone().map(|slot| half.at(slot)).collect::<Vec<_>>());
             log.push_column(ColumnSource::Wide(&low, &high), undefined);
         }
-    }
-}
-
-impl Machine<'_> {
-    pub(super) fn print(
-        &mut self,
-        context: &Context,
-        inst: &Inst,
-        call: &PrintCall,
-    ) -> Result<(), Stop> {
-        if self.prints.len() >= MAX_PRINTS {
-            let reason =
-                format!("the emulator does not support more than {MAX_PRINTS} lines from printf");
-            return Err(Stop::Ended(Ending::Unsupported { reason, location: call.location }));
-        }
-        let size = self.job.wave_size;
-        for slot in context.mask.slots() {
-            let scalars = inst.args.as_chunks().0.iter().map(|cell: &[Val; 3]| {
-                let [low, high, shadow] =
-                    cell.map(|register| context.registers.view(register).at(slot));
-                (shadow < UNWRITTEN).then_some(u64::from(high) << 32 | u64::from(low))
-            });
-            self.prints.push(Print {
-                group: self.group,
-                wave: (slot / size) as u32,
-                lane: Lane((slot % size) as u8),
-                location: call.location,
-                text: printf::format(&call.format, &call.arguments, scalars),
-            });
-        }
-        Ok(())
     }
 }

@@ -5,11 +5,12 @@
 
 use std::collections::VecDeque;
 
-use trace_format::Order;
+use trace_format::{Ending, Order};
 
 use super::flow::Pause;
 use super::{Context, Machine, Stop};
 use crate::ir::Exit;
+use crate::job::MAX_REGISTER_BYTES;
 use crate::mask::Mask;
 
 impl Machine<'_> {
@@ -17,7 +18,7 @@ impl Machine<'_> {
         let job = self.job;
         let mut ready = VecDeque::new();
         let mut waiting = Vec::new();
-        let starts = match job.options.schedule.order {
+        let mut starts = match job.options.schedule.order {
             Order::Rising => vec![job.everyone],
             Order::Falling => {
                 let wave =
@@ -25,21 +26,20 @@ impl Machine<'_> {
                 job.everyone.waves(job.wave_size).map(wave).collect()
             }
         };
-        for threads in starts {
-            let mut context = self.spare_context();
-            context.start(self.program, self.group, threads);
-            ready.push_front(context);
-        }
         loop {
-            while let Some(mut context) = ready.pop_front() {
+            // A wave gets its registers only when it starts, and so often those of a finished one.
+            while let Some(mut context) = match starts.pop() {
+                Some(threads) => Some(self.start(threads)?),
+                None => ready.pop_front(),
+            } {
                 match self.run(&mut context)? {
                     Pause::Finished => self.spare.push(context),
                     Pause::Barrier => {
-                        ready.extend(self.split_off_idle_waves(&mut context));
+                        ready.extend(self.split_off_idle_waves(&mut context)?);
                         waiting.push(context);
                     }
                     Pause::Polling => {
-                        ready.extend(self.split_off_idle_waves(&mut context));
+                        ready.extend(self.split_off_idle_waves(&mut context)?);
                         ready.push_back(context);
                     }
                 }
@@ -51,13 +51,26 @@ impl Machine<'_> {
         }
     }
 
-    fn spare_context(&mut self) -> Context {
-        self.spare.pop().unwrap_or_else(|| Context::new(self.job, self.program))
+    fn start(&mut self, threads: Mask) -> Result<Context, Stop> {
+        if self.spare.is_empty() {
+            self.context_bytes += self.program.register_bytes(self.job.slots);
+        }
+        if self.context_bytes > MAX_REGISTER_BYTES {
+            let limit = MAX_REGISTER_BYTES >> 20;
+            let reason =
+                format!("the waves that take turns need more than {limit} MiB for their variables");
+            return Err(Stop::Ended(Ending::Unsupported { reason, location: None }));
+        }
+        let mut context = self.spare.pop().unwrap_or_else(|| Context::new(self.job, self.program));
+        context.start(self.program, self.group, threads);
+        Ok(context)
     }
 
     /// A context for the waves that have lanes parked, but none running.
-    fn split_off_idle_waves(&mut self, context: &mut Context) -> Option<Context> {
-        context.parked.first()?;
+    fn split_off_idle_waves(&mut self, context: &mut Context) -> Result<Option<Context>, Stop> {
+        if context.parked.is_empty() {
+            return Ok(None);
+        }
         let busy = context.mask.whole_waves(self.job.wave_size);
         let mut idle = Vec::new();
         context.parked.retain_mut(|(block, lanes)| {
@@ -66,14 +79,15 @@ impl Machine<'_> {
             *lanes = own;
             !own.is_empty()
         });
-        idle.first()?;
-        let mut other = self.spare_context();
-        other.start(self.program, self.group, Mask::EMPTY);
+        if idle.is_empty() {
+            return Ok(None);
+        }
+        let mut other = self.start(Mask::EMPTY)?;
         other.parked = idle;
         other.resume();
         let (lanes, from) = (other.alive(), self.program.row(0));
         other.registers.adopt(self.job.isa, &context.registers, from, &lanes, false);
-        Some(other)
+        Ok(Some(other))
     }
 
     /// No wave can run, so those at barriers go on, whether or not all have met at one.

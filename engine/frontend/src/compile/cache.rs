@@ -10,7 +10,7 @@ use std::{env, fs};
 use etcetera::BaseStrategy;
 use serde::{Deserialize, Serialize};
 
-use super::{Compiler, Unit};
+use super::{Compiler, Tool, Unit};
 use crate::error::Result;
 
 /// Changes whenever an entry of an older release would be wrong, as when our own flags change.
@@ -54,6 +54,11 @@ pub fn remember(
     purpose: &str,
     make: impl FnOnce() -> Result<Product>,
 ) -> Result<Product> {
+    // Only slangc tells which files it read, and a raw flag can lead the others to any.
+    let adds_folder = |flag: &String| flag.starts_with("-I") || flag.starts_with("/I");
+    if compiler.tool != Tool::Slangc && unit.flags.iter().any(adds_folder) {
+        return make();
+    }
     let unit_key = Unit { shown: String::new(), ..unit.clone() };
     let key = format!("{LAYOUT} {purpose} {} {unit_key:?}", compiler.identity());
     let path = cache_folder().join("builds").join(&hash(key.as_bytes())[..32]);

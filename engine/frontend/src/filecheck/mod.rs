@@ -244,6 +244,9 @@ impl Matcher<'_> {
 
     fn none_of(&mut self, checks: &[Check], within: Range<usize>) -> Matched<()> {
         for check in checks {
+            if !check.pattern.is_defined(&self.variables) {
+                return Err(self.behind(check, within.start, "uses a variable that has no value"));
+            }
             if let Some(found) =
                 check.pattern.find(&self.text[..within.end], within.start, &mut self.variables)
             {
@@ -308,6 +311,12 @@ mod tests {
     fn the_first_wrong_line_is_blamed() {
         let checks = Checks::parse("C: 1\nC: 2\nC: 3", "C", "f").expect("the checks are valid");
         assert_eq!(checks.first_mismatch("1\n7\n2\n").map(|wrong| wrong.output_line), Some(1));
+    }
+
+    #[test]
+    fn a_mistyped_variable_forbids_nothing_and_so_fails() {
+        assert!(holds("C: [[V:a]];C-NOT: [[V]]", "a b"));
+        assert!(!holds("C: [[V:a]];C-NOT: [[W]]", "a b"));
     }
 
     #[test]

@@ -106,6 +106,11 @@ impl Pattern {
         })
     }
 
+    /// Whether each variable that it uses has a value.
+    pub fn is_defined(&self, variables: &Variables) -> bool {
+        self.source(variables).is_some()
+    }
+
     /// The first match at or behind `start`, which gives the pattern's variables their values.
     pub fn find(
         &self,

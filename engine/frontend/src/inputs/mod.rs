@@ -108,6 +108,12 @@ impl<'i> Inputs<'i> {
         if end > MAX_UNIFORM_BYTES {
             return Err(FrontendError::input("uniform data", "it reaches past 16 MiB"));
         }
+        if let Block::Buffer(slot, element) = block
+            && let Some(filled) = self.at(slot, element)
+            && self.written.iter().all(|(written, _)| *written != block)
+        {
+            self.written.push((block, 0..self.allocations[filled].size));
+        }
         self.written.push((block, offset..end));
         let memory = match block {
             Block::Push => &mut self.push,

@@ -30,7 +30,7 @@ impl Wanted {
             return Ok(Some(Self::Checks(Checks::parse(text, prefix, file)?)));
         }
         let found = Self::file(test, path).map(|path| read_text(&path, MAX_SOURCE_BYTES));
-        Ok(found.transpose()?.map(Self::Text))
+        Ok(found.transpose()?.filter(|text| !text.trim().is_empty()).map(Self::Text))
     }
 
     /// The test's expected file, if it has one.

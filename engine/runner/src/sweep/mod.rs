@@ -29,6 +29,8 @@ pub struct Sweep {
     pub findings: Vec<Sighting>,
     pub notices: Vec<String>,
     pub timing: Timing,
+    /// Whether the user stopped it, so that runs or findings may be missing.
+    pub interrupted: bool,
 }
 
 /// The runs at one wave size.
@@ -140,7 +142,7 @@ pub fn sweep(
             findings.extend(kept.pop().map(|_| sighting));
         }
     }
-    Ok(Sweep { sizes, usual, findings, notices, timing })
+    Ok(Sweep { sizes, usual, findings, notices, timing, interrupted: progress.is_cancelled() })
 }
 
 /// What the runs so far leave to the later ones.

@@ -129,6 +129,6 @@ impl<'m> DebugInst<'m> {
         };
         let most = if shape == Shape::Array { 1 << 16 } else { 4 };
         let len = number(1).filter(|len| (1..=most).contains(len))?;
-        Some(layouts.sequence(shape, element, Some(len)))
+        layouts.can_hold(shape, element).then(|| layouts.sequence(shape, element, Some(len)))
     }
 }

@@ -11,6 +11,8 @@ use crate::Id;
 
 /// The most values that are followed for one site.
 const MAX_VALUES: usize = 256;
+/// The most stores to an unnamed local that are followed, since each of its loads lists them all.
+const MAX_WRITERS: usize = 1024;
 
 /// What a site reads and defines, in the module's ids.
 #[derive(Clone, Debug)]
@@ -191,6 +193,7 @@ impl Builder<'_> {
         match (self.variables.get(&root).or(mirror), producers.writers.get(&root)) {
             (Some(&variable), _) => vec![Feed::Variable(variable)],
             (None, writers) => writers
+                .filter(|writers| writers.len() <= MAX_WRITERS)
                 .map(|writers| writers.iter().copied().filter(|&own| !is_sibling(own)).collect())
                 .map(Feed::Latest)
                 .into_iter()

@@ -11,6 +11,9 @@ use crate::{Id, Instruction};
 /// The deepest nesting of lexical blocks and inlined calls that is followed.
 const MAX_SCOPE_DEPTH: usize = 64;
 
+/// The deepest nesting of scopes that are guessed. With the above, it stays within what a trace holds.
+const MAX_GUESSED_DEPTH: usize = 128;
+
 /// Where an instruction stands in the source.
 #[derive(Clone, Copy, Debug)]
 pub struct Place {
@@ -59,7 +62,10 @@ impl<'a> Builder<'a> {
                 before.map_or((Cursor::default(), outermost), |b| exits[b]);
             cursor.own_line = false;
             // Without lexical blocks, a name is taken to be visible where its declaration has run.
-            if index > 0 && !has_blocks && self.block(body, index).any(|(_, i)| self.declares(i)) {
+            let declares = || self.block(body, index).any(|(_, inst)| self.declares(inst));
+            let depth =
+                std::iter::successors(Some(base), |&id| self.maps.scopes[id].parent).count();
+            if index > 0 && !has_blocks && depth < MAX_GUESSED_DEPTH && declares() {
                 base = self.new_scope(body, Some(base), ScopeKind::Block);
             }
             for (position, inst) in self.block(body, index) {

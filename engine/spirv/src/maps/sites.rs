@@ -179,6 +179,9 @@ impl Builder<'_> {
             Op::Store if module.is_shared(inst.id(0)) => {
                 self.add_access(spot, inst, SiteKind::Store, inst.id(1));
             }
+            Op::CopyMemory if module.is_shared(inst.id(0)) => {
+                self.add_access(spot, inst, SiteKind::Store, inst.id(1));
+            }
             Op::ImageRead | Op::ImageFetch => {
                 self.add_access(spot, inst, SiteKind::Load, inst.result)
             }
@@ -233,7 +236,11 @@ impl Builder<'_> {
         };
         // Where the format is out of sight, only the access and its address are recorded.
         let ty = ty.unwrap_or(Layouts::OPAQUE);
-        let source = if is_texel { Source::Texel(value) } else { Source::Value(value) };
+        let source = match inst.op {
+            _ if is_texel => Source::Texel(value),
+            Op::CopyMemory => Source::Stored,
+            _ => Source::Value(value),
+        };
         fields.extend((value != Id::NONE).then_some((Role::Value, ty, source)));
         if matches!(kind, SiteKind::Atomic(_)) {
             let old = (Role::Result, ty, Source::Value(inst.result));
