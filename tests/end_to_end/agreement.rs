@@ -190,10 +190,7 @@ OpFunctionEnd
 "#;
 
 fn pointers_are_followed_through_calls() {
-    let scratch = Scratch::with("a.txt", POINTERS);
-    let mut assemble = Command::new("spirv-as");
-    assemble.args(["--target-env", "spv1.3", "a.txt", "-o", "a.spv"]).current_dir(scratch.path(""));
-    Ran::of(&mut assemble).exits(0);
+    let scratch = crate::assembled::assemble(POINTERS);
     scratch.run("record a.spv --backend vulkan -o device.wavetrace").exits(0);
     assert_valid(&scratch);
     let trace = Trace::open(&scratch.path("device.wavetrace")).unwrap();

@@ -19,6 +19,7 @@ pub fn tests() -> Vec<Trial> {
         the_table_says_which_runs_agree: Slangc,
         expectations_are_judged_at_every_size,
         a_dependence_can_be_allowed,
+        a_run_that_was_cut_short_is_not_clean,
     ];
     let table = fs::read_to_string(project("tests/bugs/cases.tsv")).expect("the table is there");
     for row in table.lines().skip(1).map(str::to_owned) {
@@ -168,4 +169,10 @@ fn a_dependence_can_be_allowed() {
     scratch.run("check a.wgsl --allow wave-size-dependent:3").exits(1);
     scratch.run("check a.wgsl --allow wave-size-dependent:4").exits(0);
     scratch.run("check b.wgsl").exits(0);
+}
+
+fn a_run_that_was_cut_short_is_not_clean() {
+    let endless = crate::debugger::TRIPLE.replace("data[id.x] = old * 3;", "while old == 0 {}");
+    let line = "check a.wgsl --buffer data=zeros:4 --max-steps 100 --allow step-limit";
+    Scratch::with("a.wgsl", endless).run(line).exits(1).says("the check is incomplete");
 }

@@ -18,6 +18,7 @@ pub fn tests() -> Vec<Trial> {
         what_follows_from_the_order_of_atomics_is_allowed,
         wave_sizes_are_compared_by_thread,
         a_value_that_was_not_recorded_is_a_gap,
+        outputs_of_different_sizes_differ,
     ]
 }
 
@@ -209,4 +210,9 @@ fn a_value_that_was_not_recorded_is_a_gap() {
     scratch
         .run("replay b.wavetrace -x 'goto end' -x 'print n'")
         .says("n = [ 3, 3, 3, ?, ?, ?, ?, ? ]");
+}
+
+fn outputs_of_different_sizes_differ() {
+    let scratch = recorded("data[t] = t;", ["--buffer data=zeros:8", "--buffer data=zeros:9"]);
+    scratch.run("diff a.wavetrace b.wavetrace").exits(1).says("32 bytes").says("36 bytes");
 }

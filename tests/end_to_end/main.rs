@@ -1,6 +1,7 @@
 //! The `wavedbg` binary, as a user runs it. It is one program, since each takes long to link.
 
 mod agreement;
+mod assembled;
 mod check;
 mod compilers;
 mod debugger;
@@ -21,6 +22,7 @@ fn main() {
     let areas = [
         check::tests(),
         agreement::tests(),
+        assembled::tests(),
         compilers::tests(),
         debugger::tests(),
         devices::tests(),

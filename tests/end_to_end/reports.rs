@@ -15,6 +15,8 @@ pub fn tests() -> Vec<Trial> {
         record_never_overwrites_its_source,
         printf_is_shown_by_lane: Slangc,
         completions_name_the_options,
+        record_and_check_answer_commands,
+        json_escapes_what_a_terminal_acts_on,
     ]
 }
 
@@ -103,4 +105,20 @@ fn printf_is_shown_by_lane() {
 
 fn completions_name_the_options() {
     Scratch::new().run("completions bash").exits(0).says("--wave-size");
+}
+
+fn record_and_check_answer_commands() {
+    let scratch = shader("out[id.x] = id.x * 11;");
+    let options = "'my a.wgsl' --buffer out=zeros:4 -x 'until 4' -x 'print id.x * 11'";
+    scratch.run(&format!("record {options} -o a.wavetrace")).exits(0).says("33");
+    scratch.run(&format!("check {options} --save out=out.bin")).exits(0).says("33");
+    assert_eq!(scratch.read("out.bin"), [0u32, 11, 22, 33].map(u32::to_le_bytes).concat());
+    scratch.run("check 'my a.wgsl' -x prnt").exits(2).says("print");
+}
+
+fn json_escapes_what_a_terminal_acts_on() {
+    let (scratch, note) = (shader(""), "é\u{9b}2J\u{202e}");
+    let ran = scratch.run(&format!("run 'my a.wgsl' --json -x 'note {note}'"));
+    assert!(!ran.stdout.contains(['\u{9b}', '\u{202e}']) && ran.stdout.contains('é'));
+    assert_eq!(ran.json()["command"], format!("note {note}"));
 }

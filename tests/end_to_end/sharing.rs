@@ -16,6 +16,7 @@ pub fn tests() -> Vec<Trial> {
         a_cut_trace_names_the_damage,
         control_characters_never_reach_the_output,
         the_events_are_exported_one_a_line,
+        no_other_file_is_replaced,
     ]
 }
 
@@ -127,4 +128,15 @@ fn the_events_are_exported_one_a_line() {
         [&store["values"], &store["targets"][2]],
         [&json!([15, 18, 21, 24]), &json!("data[2]")]
     );
+}
+
+fn no_other_file_is_replaced() {
+    let scratch = Scratch::with("a.wgsl", crate::debugger::TRIPLE);
+    scratch.run("record a.wgsl -o a.wavetrace").exits(0);
+    let trace = scratch.read("a.wavetrace");
+    scratch.run("export a.wavetrace --format text -o ./a.wavetrace").exits(2).says("trace itself");
+    scratch.run("replay a.wavetrace -x 'save a.wgsl'").exits(2).says("is no trace");
+    assert_eq!(scratch.read("a.wavetrace"), trace);
+    assert_eq!(scratch.read("a.wgsl"), crate::debugger::TRIPLE.as_bytes());
+    scratch.run("replay a.wavetrace -x 'save a.wavetrace'").exits(0);
 }

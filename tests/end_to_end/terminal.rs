@@ -17,6 +17,7 @@ pub fn tests() -> Vec<Trial> {
         watch_keeps_the_last_good_trace_and_the_place,
         a_signal_leaves_the_terminal_sane,
         diff_shows_both_traces_side_by_side,
+        record_watches_with_no_screen,
     ]
 }
 
@@ -148,4 +149,14 @@ fn diff_shows_both_traces_side_by_side() {
     terminal.wait("two sources", |screen| screen.contents().matches("▶3").count() == 2);
     terminal.press("q", "The traces part at a.wgsl:3");
     assert_eq!(terminal.ends(), 1);
+}
+
+fn record_watches_with_no_screen() {
+    let scratch = Scratch::with("a.wgsl", TRIPLE);
+    let line = "record a.wgsl --watch --buffer data=1,2,3,4 --save data=out.bin -o a.wavetrace";
+    let mut terminal = Terminal::start(&scratch, line);
+    terminal.press("", "waiting for a save");
+    scratch.write("a.wgsl", TRIPLE.replace("old * 3", "old * 1111"));
+    terminal.wait("a second run", |screen| screen.contents().matches("for a save").count() > 1);
+    assert_eq!(scratch.read("out.bin")[..4], 1111u32.to_le_bytes());
 }

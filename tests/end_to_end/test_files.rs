@@ -14,6 +14,8 @@ pub fn tests() -> Vec<Trial> {
         test_inputs_reach_nested_parameters: Slangc,
         an_expected_file_is_compared_by_type: Slangc,
         simple_directives_check_the_compilers_text: Slangc,
+        an_empty_expected_file_checks_nothing: Slangc,
+        a_normalized_texel_format_is_refused: Glslang,
     ]
 }
 
@@ -178,4 +180,20 @@ RWStructuredBuffer<uint> o;
     assert!(!scratch.path("written.spv").exists());
     scratch.write("a.slang", text.replace("IAdd", "IMul"));
     scratch.run("test a.slang").exits(1).says("SIMPLE on line 1");
+}
+
+fn an_empty_expected_file_checks_nothing() {
+    let source = "//TEST:COMPARE_COMPUTE:-vk
+        //TEST_INPUT:ubuffer(data=[0], stride=4):out,name=values
+        RWStructuredBuffer<uint> values;
+        [numthreads(1, 1, 1)] void computeMain() { values[0] = 1; }";
+    let scratch = Scratch::with("a.slang", source);
+    scratch.write("a.slang.expected.txt", "\n");
+    assert_eq!(scratch.run("test a.slang --json").json()["tests"][0]["status"], "skip");
+}
+
+fn a_normalized_texel_format_is_refused() {
+    let source = "#version 450\nlayout(binding = 0, rgba8) uniform imageBuffer colours;
+        void main() { imageStore(colours, 0, vec4(0.3)); }";
+    Scratch::with("a.comp", source).run("run a.comp").exits(2).says("normalized").says("a.comp:3");
 }

@@ -1,7 +1,8 @@
 //! Runs a dispatch on the CPU, a workgroup a step, and looks for wave bugs on the way.
 //!
 //! This crate is internal to wavedbg, and its API may change in any release. It reads no file and no
-//! clock: the same dispatch and options give the same result, whatever the number of CPU threads.
+//! clock: the same dispatch and options give the same result, whatever the number of CPU threads,
+//! unless workgroups race while the checks are off.
 
 mod alu;
 mod checks;

@@ -1,7 +1,8 @@
 //! Spreads the workgroups over CPU threads, and gathers what they found.
 //!
-//! The result is always that of running the workgroups one after the other. A run that cannot be
-//! sure of this starts again, with one thread or with closer scrutiny for races.
+//! The result is that of running the workgroups one after the other. A run that cannot be sure of
+//! this starts again, with one thread or with closer scrutiny for races. With the checks off, races
+//! between workgroups go unnoticed.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};

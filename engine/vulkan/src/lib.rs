@@ -38,7 +38,7 @@ pub struct Settings {
     pub program: PathBuf,
     /// A device's number, or a part of its name; none for the fastest kind there is.
     pub device: Option<String>,
-    /// For the plain dispatch. Every other step gets ten times as long.
+    /// For the plain dispatch. Every other step gets ten times as long, and at least a minute.
     pub time_limit: Duration,
     /// How often each dispatch runs, for the best of several times.
     pub repeat: NonZeroU32,
