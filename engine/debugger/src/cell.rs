@@ -94,7 +94,7 @@ impl Row {
     }
 
     /// The lanes whose value is not zero.
-    pub fn truths(&self) -> LaneMask {
+    pub(crate) fn truths(&self) -> LaneMask {
         let holds =
             |cell: &Cell| cell.bits().is_some_and(|b| self.scalar.number(b).to_f64() != 0.0);
         (0..=u8::MAX)

@@ -25,7 +25,7 @@ impl<'a> Step<'a> {
     }
 
     /// The value with this role: a row for each scalar, or none if the event has no such value.
-    pub fn field(self, role: Role) -> Vec<Row> {
+    pub(crate) fn field(self, role: Role) -> Vec<Row> {
         self.field_columns(role).map_or(Vec::new(), |(ty, columns)| self.rows(ty, columns))
     }
 
@@ -80,7 +80,7 @@ impl<'a> Step<'a> {
     }
 
     /// Whether it sends its lanes different ways.
-    pub fn splits(self) -> bool {
+    pub(crate) fn splits(self) -> bool {
         match &self.site().kind {
             _ if self.mask().count() < 2 || !self.is_shown() => false,
             SiteKind::Branch { .. } => self.ways().len() > 1,
@@ -93,7 +93,7 @@ impl<'a> Step<'a> {
     }
 
     /// Whether lanes that had parted are together again here.
-    pub fn joins(self) -> bool {
+    pub(crate) fn joins(self) -> bool {
         let may_join = matches!(
             self.site().kind,
             SiteKind::Join(_) | SiteKind::Iteration(_) | SiteKind::Returned(_)
@@ -127,7 +127,7 @@ impl<'a> Step<'a> {
     }
 
     /// The kind of event, as `export` names it.
-    pub fn kind_name(self) -> &'static str {
+    pub(crate) fn kind_name(self) -> &'static str {
         match self.site().kind {
             SiteKind::Statement => "statement",
             SiteKind::Write(_) => "write",

@@ -34,7 +34,7 @@ pub fn has_inputs(trace: &Trace) -> bool {
 
 impl WaveRef<'_> {
     /// A mask in plain text, lane 0 first: `#` for a lane in it, `.` for any other that has a thread.
-    pub fn mask_text(self, mask: LaneMask) -> String {
+    pub(crate) fn mask_text(self, mask: LaneMask) -> String {
         let lanes = 0..=self.present().last().unwrap_or_default().0;
         lanes.map(|lane| if mask.contains(Lane(lane)) { '#' } else { '.' }).collect()
     }

@@ -48,7 +48,7 @@ impl Recording {
         &self.trace.maps
     }
 
-    pub fn has_lines(&self) -> bool {
+    pub(crate) fn has_lines(&self) -> bool {
         self.program.has_lines
     }
 
@@ -171,7 +171,7 @@ impl<'a> WaveRef<'a> {
     }
 
     /// A lane's thread, as its place in the whole dispatch.
-    pub fn dispatch_thread(self, lane: Lane) -> Option<[u32; 3]> {
+    pub(crate) fn dispatch_thread(self, lane: Lane) -> Option<[u32; 3]> {
         let (thread, size) = (self.thread(lane)?, self.recording.maps().group_size);
         let local = [thread % size[0], thread / size[0] % size[1], thread / size[0] / size[1]];
         let origin = |axis: usize| self.group().group[axis].wrapping_mul(size[axis]);
@@ -256,7 +256,7 @@ impl<'a> Step<'a> {
         Place { group, wave, step: self.index as u32, lane }
     }
 
-    pub fn is_last(self) -> bool {
+    pub(crate) fn is_last(self) -> bool {
         self.index + 1 == self.wave.step_count()
     }
 

@@ -101,7 +101,7 @@ impl OpView<'_> {
         traits
     }
 
-    pub fn group_noun(&self) -> &'static str {
+    pub(crate) fn group_noun(&self) -> &'static str {
         match self.op {
             WaveOp::Combine(_, _, Among::Cluster(_)) => "cluster",
             WaveOp::Match => "group",

@@ -139,7 +139,7 @@ impl<'a> Step<'a> {
 
 impl Parked<'_> {
     /// A word for the reason.
-    pub fn cause(&self) -> &'static str {
+    pub(crate) fn cause(&self) -> &'static str {
         match self.cause {
             Cause::Absent => "absent",
             Cause::Ended => "exited",
@@ -194,7 +194,7 @@ impl Parked<'_> {
     }
 
     /// The whole story of one of the lanes.
-    pub fn explain(&self, lane: Lane) -> String {
+    pub(crate) fn explain(&self, lane: Lane) -> String {
         let Some(by) = self.by else {
             return match self.cause {
                 Cause::Absent => {

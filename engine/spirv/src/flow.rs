@@ -72,13 +72,13 @@ impl Flow {
 
     /// The headers of the constructs that a block lies in, innermost first. A loop's header lies in
     /// its own loop.
-    pub fn headers(&self, block: usize) -> impl Iterator<Item = usize> {
+    pub(crate) fn headers(&self, block: usize) -> impl Iterator<Item = usize> {
         let own = &self.blocks[block];
         let first = if own.is_loop() { Some(block) } else { own.header };
         std::iter::successors(first, |&header| self.blocks[header].header)
     }
 
-    pub fn dominates(&self, above: usize, below: usize) -> bool {
+    pub(crate) fn dominates(&self, above: usize, below: usize) -> bool {
         std::iter::successors(Some(below), |&block| self.blocks[block].dominator)
             .find(|&block| block <= above)
             == Some(above)

@@ -67,7 +67,7 @@ impl Layouts {
         self.by_id.get(&id).copied().unwrap_or(Self::OPAQUE)
     }
 
-    pub fn intern(&mut self, ty: Type) -> TypeId {
+    pub(crate) fn intern(&mut self, ty: Type) -> TypeId {
         if let Some(&id) = self.interned.get(&ty) {
             return id;
         }

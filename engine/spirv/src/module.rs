@@ -289,7 +289,7 @@ impl Module {
         (!name.is_empty()).then_some(name)
     }
 
-    pub fn member_name(&self, id: Id, member: u32) -> Option<String> {
+    pub(crate) fn member_name(&self, id: Id, member: u32) -> Option<String> {
         let mut all = self.annotations(id);
         all.find(|inst| inst.op == Op::MemberName && inst.word(1) == member)
             .map(|inst| inst.string(2).0)
@@ -305,7 +305,12 @@ impl Module {
             .map(|inst| inst.word(2))
     }
 
-    pub fn member_decoration(&self, id: Id, member: u32, decoration: Decoration) -> Option<u32> {
+    pub(crate) fn member_decoration(
+        &self,
+        id: Id,
+        member: u32,
+        decoration: Decoration,
+    ) -> Option<u32> {
         self.annotations(id)
             .find(|inst| {
                 inst.op == Op::MemberDecorate

@@ -15,7 +15,7 @@ static GRAMMAR: LazyLock<FxHashMap<u16, &[LogicalOperand]>> = LazyLock::new(|| {
 impl Module {
     /// The indices of the operands that are ids, for a type, a constant or an instruction of a
     /// function. An unknown instruction has none.
-    pub fn id_positions(&self, inst: &Instruction) -> Vec<usize> {
+    pub(crate) fn id_positions(&self, inst: &Instruction) -> Vec<usize> {
         let len = inst.operands.len();
         match inst.op {
             Op::Switch => {

@@ -123,7 +123,7 @@ impl Module {
     }
 
     /// The pointer that an image was loaded from, if it is in sight.
-    pub fn image_pointer(&self, mut image: Id) -> Option<Id> {
+    pub(crate) fn image_pointer(&self, mut image: Id) -> Option<Id> {
         for _ in 0..MAX_LINKS {
             let inst = self.def(image)?;
             match inst.op {

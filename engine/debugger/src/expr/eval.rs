@@ -43,7 +43,7 @@ enum Home {
 
 impl Recording {
     /// Every name that an expression may use somewhere in the shader.
-    pub fn names(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         let maps = self.maps();
         let variables = maps.variables.values().iter().map(|variable| variable.name.as_str());
         let memories = maps.memories.values().iter().flat_map(|memory| {

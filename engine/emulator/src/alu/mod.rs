@@ -187,6 +187,8 @@ impl Alu {
                 | Self::Eq
                 | Self::Ne
                 | Self::UMax
+                | Self::FAdd
+                | Self::FMul
         )
     }
 }

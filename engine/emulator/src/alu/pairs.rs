@@ -18,7 +18,7 @@ impl<Outer: Lanewise, Inner: Lanewise> Lanewise for Pair<Outer, Inner> {
 macro_rules! pairs {
     ($([$($outer:ident)*] around $inners:tt)*) => {
         impl Alu {
-            /// None unless the two make a pair. The outer operation of every pair commutes.
+            /// None unless the two make a pair.
             pub fn visit_pair<V: Visitor>(self, inner: Self, visitor: V) -> Option<V::Output> {
                 match self {
                     $($(Self::$outer => pairs!(@inner $outer, inner, visitor, $inners),)*)*
@@ -37,6 +37,9 @@ macro_rules! pairs {
 
 pairs! {
     [Add And Or Xor Mul] around [Add Sub Mul And Or Xor Shl Shr Sar RotateRight]
+    [Shl Shr Sar] around [Add Sub Mul And]
+    [Eq Ne] around [And]
+    [ULt ULe SLt SLe] around [Add Sub]
     [FAdd FMul] around [FAdd FSub FMul]
 }
 

@@ -23,7 +23,8 @@ pub fn fuse_pairs(graph: &mut Graph) {
                 let &(at, inner, a, b) = single.get(inst.args.get(side)?)?;
                 op.pairs_with(inner).then(|| (at, inner, [a, b, inst.args[1 - side]]))
             };
-            if let Some((at, inner, args)) = inner(0).or_else(|| inner(1)) {
+            if let Some((at, inner, args)) = inner(0).or_else(|| inner(1).filter(|_| op.commutes()))
+            {
                 fused[at] = true;
                 (inst.kind, inst.args) = (Kind::Pair { outer: op, inner }, Vals::from_slice(&args));
             } else if let (&[a, b, ..], 1) = (&inst.args[..], uses[result.index()]) {

@@ -6,7 +6,7 @@ use spirv::{Decoration, FPRoundingMode};
 use trace_format::Scalar;
 
 use super::Random;
-use super::shader::{Shader, at_size, run};
+use super::shader::{Shader, UINT, at_size, run};
 
 /// `model` gives none where the specification leaves the result open.
 #[track_caller]
@@ -152,5 +152,50 @@ fn a_conversion_rounds_as_it_is_told() {
         let [word, _] = s.scalar_to_words(Scalar::Float(16), half);
         s.store(s.output, s.thread, word);
         assert_eq!(run(&s.finish(1, &input, 5), &at_size(8)).output, halves.map(Some), "{mode:?}");
+    }
+}
+
+#[test]
+fn two_operations_in_a_row_keep_the_order_of_their_operands() {
+    type Model = (Op, fn(u32, u32) -> u32);
+    let inners: [Model; 4] = [
+        (IAdd, |a, b| a + b),
+        (ISub, |a, b| a - b),
+        (IMul, |a, b| a * b),
+        (BitwiseAnd, |a, b| a & b),
+    ];
+    let outers: [Model; 5] = [
+        (ShiftLeftLogical, |a, b| a << b),
+        (ShiftRightArithmetic, |a, b| a >> b),
+        (BitwiseXor, |a, b| a ^ b),
+        (ULessThan, |a, b| (a < b).into()),
+        (SGreaterThanEqual, |a, b| (a >= b).into()),
+    ];
+    // Small enough that every result is a valid shift, and none is negative.
+    let input: Vec<u32> = (0..32).flat_map(|t| [3 + t % 4, t % 3, t * 7 % 13]).collect();
+    for ((inner, first), (outer, second)) in inners.into_iter().flat_map(|i| outers.map(|o| (i, o)))
+    {
+        let mut s = Shader::new(32);
+        let [a, b, c] = [0, 1, 2].map(|word| s.own(word, 3)).map(|index| s.load(s.input, index));
+        // Each order has its own first operation, since one with two users is not fused.
+        let two = s.uint(2);
+        let (left, right) = (s.op(inner, UINT, &[a, b]), s.op(inner, UINT, &[a, two]));
+        for (word, operands) in (0..).zip([[left, c], [c, right]]) {
+            let result = if matches!(outer, ULessThan | SGreaterThanEqual) {
+                let operands = [s.op(outer, Scalar::Bool, &operands), s.uint(1), s.uint(0)];
+                s.op(Select, UINT, &operands)
+            } else {
+                s.op(outer, UINT, &operands)
+            };
+            let index = s.own(word, 2);
+            s.store(s.output, index, result);
+        }
+        let wanted = input
+            .as_chunks()
+            .0
+            .iter()
+            .flat_map(|&[a, b, c]| [second(first(a, b), c), second(c, first(a, 2))].map(Some));
+        let output = run(&s.finish(1, &input, 64), &at_size(32)).output;
+        assert_eq!(output, wanted.collect::<Vec<_>>(), "{outer:?} of {inner:?}");
     }
 }
