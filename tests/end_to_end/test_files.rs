@@ -15,6 +15,7 @@ pub fn tests() -> Vec<Trial> {
         an_expected_file_is_compared_by_type: Slangc,
         simple_directives_check_the_compilers_text: Slangc,
         an_empty_expected_file_checks_nothing: Slangc,
+        addresses_are_numbers_until_they_are_followed: Slangc,
         a_normalized_texel_format_is_refused: Glslang,
     ]
 }
@@ -196,4 +197,19 @@ fn a_normalized_texel_format_is_refused() {
     let source = "#version 450\nlayout(binding = 0, rgba8) uniform imageBuffer colours;
         void main() { imageStore(colours, 0, vec4(0.3)); }";
     Scratch::with("a.comp", source).run("run a.comp").exits(2).says("normalized").says("a.comp:3");
+}
+
+fn addresses_are_numbers_until_they_are_followed() {
+    let source = "struct Item { uint key; uint parts[4]; }
+        RWStructuredBuffer<int64_t> values;
+        [numthreads(1, 1, 1)] void computeMain() {
+            Item* item = (Item*)values[0];
+            values[0] = (int64_t)(item + int(values[1]));
+            values[1] = (int64_t)&item[2].parts[uint(values[2])];
+        }";
+    // An item has 20 bytes, and its parts begin at 4.
+    let line = "test a.slang --buffer values=4294967296,-3,3 --expect values=4294967236,4294967352";
+    Scratch::with("a.slang", source).run(line).exits(0).says("1 passed");
+    let followed = source.replace("(int64_t)&item", "item");
+    Scratch::with("a.slang", followed).run("run a.slang").exits(2).says("passed by address");
 }

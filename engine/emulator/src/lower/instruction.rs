@@ -42,6 +42,14 @@ impl Lowering<'_> {
         let ty = self.plan.layouts.of(inst.ty);
         let value = match inst.op {
             Op::Variable => Value::Pointer(self.declare(inst)?),
+            Op::AccessChain
+            | Op::InBoundsAccessChain
+            | Op::PtrAccessChain
+            | Op::InBoundsPtrAccessChain
+                if self.is_address(inst.ty) =>
+            {
+                Value::data(vec![self.address_chain(inst)?])
+            }
             Op::AccessChain | Op::InBoundsAccessChain => Value::Pointer(self.access_chain(inst)?),
             Op::PtrAccessChain | Op::InBoundsPtrAccessChain => {
                 Value::Pointer(self.element_chain(inst)?)

@@ -2,6 +2,7 @@
 //!
 //! What cannot be lowered becomes a trap, so it stops a run only if a lane gets there.
 
+mod addresses;
 mod arithmetic;
 mod builder;
 mod composite;
