@@ -3,6 +3,8 @@
 //! It knows nothing of what chunks mean, beyond what each kind costs in memory.
 
 use std::cell::RefCell;
+use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::{FORMAT_VERSION, TraceError};
@@ -61,6 +63,8 @@ pub struct Chunk<'a> {
     codec: u8,
     size: usize,
     stored: &'a [u8],
+    /// Where `stored` begins in the file.
+    start: usize,
 }
 
 impl<'a> Chunk<'a> {
@@ -75,8 +79,8 @@ impl<'a> Chunk<'a> {
             return Err(format!("the chunk at byte {offset} fails its checksum"));
         }
         let tag = *header.first_chunk().expect("a header is longer than its tag");
-        let key = [word(0), word(1), word(2)];
-        Ok(Self { tag, key, codec: header[4], size: word(4) as usize, stored })
+        let (key, start) = ([word(0), word(1), word(2)], offset + CHUNK_HEADER);
+        Ok(Self { tag, key, codec: header[4], size: word(4) as usize, stored, start })
     }
 
     pub fn unpack(&self) -> Result<Vec<u8>, TraceError> {
@@ -85,8 +89,10 @@ impl<'a> Chunk<'a> {
         })
     }
 
-    pub fn to_packed(&self) -> Packed {
-        Packed { codec: self.codec, size: self.size, stored: self.stored.to_vec() }
+    /// `file` is the one that this chunk is from.
+    pub fn to_packed(&self, file: &Arc<Vec<u8>>) -> Packed {
+        let range = self.start..self.start + self.stored.len();
+        Packed { codec: self.codec, size: self.size, file: file.clone(), range }
     }
 }
 
@@ -154,14 +160,24 @@ fn read_index(file: &[u8]) -> Option<Vec<usize>> {
 }
 
 /// A chunk's payload as the file holds it.
-#[derive(Debug)]
 pub struct Packed {
     codec: u8,
     size: usize,
-    stored: Vec<u8>,
+    file: Arc<Vec<u8>>,
+    range: Range<usize>,
+}
+
+impl fmt::Debug for Packed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Packed").field("range", &self.range).finish_non_exhaustive()
+    }
 }
 
 impl Packed {
+    fn stored(&self) -> &[u8] {
+        &self.file[self.range.clone()]
+    }
+
     /// The payload, or nothing if it does not unpack. The latest ones are kept, since a debugger
     /// asks for neighbouring events.
     pub fn unpack_cached(self: &Arc<Self>) -> Arc<Vec<u8>> {
@@ -175,7 +191,7 @@ impl Packed {
                     while cache.len() > 256 || held(cache) > CACHE_BYTES {
                         cache.remove(0);
                     }
-                    let bytes = unpack(self.codec, &self.stored, self.size).unwrap_or_default();
+                    let bytes = unpack(self.codec, self.stored(), self.size).unwrap_or_default();
                     (self.clone(), Arc::new(bytes))
                 }
             };
@@ -217,7 +233,7 @@ impl Writer {
     }
 
     pub fn add_packed(&mut self, tag: Tag, key: [u32; 3], packed: &Packed) {
-        self.append(tag, key, packed.codec, packed.size, &packed.stored);
+        self.append(tag, key, packed.codec, packed.size, packed.stored());
     }
 
     fn append(&mut self, tag: Tag, key: [u32; 3], codec: u8, size: usize, stored: &[u8]) {

@@ -75,12 +75,12 @@ impl Trace {
             return Err(TraceError::TooLarge("the file is larger than 16 GiB".to_owned()));
         }
         file.read_to_end(&mut bytes).map_err(failed)?;
-        Self::from_bytes(&bytes)
+        read::read(&bytes.into())
     }
 
     /// Reads the contents of a file, as [`Self::open`] does.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, TraceError> {
-        read::read(bytes)
+        read::read(&bytes.to_vec().into())
     }
 
     /// The contents of the trace's file. A trace that would not open again is refused.

@@ -11,7 +11,7 @@ use super::{TraceError, validate};
 use crate::log::Block;
 use crate::{Execution, GroupLog, LaneMask, Provenance, SiteId, Trace, WAVE_SIZES, Wave, WaveLog};
 
-pub fn read(file: &[u8]) -> Result<Trace, TraceError> {
+pub fn read(file: &Arc<Vec<u8>>) -> Result<Trace, TraceError> {
     let (chunks, mut damage) = chunk::scan(file)?;
     let mut chunks = Chunks(chunks.into_iter().map(|c| ((c.tag, c.key), c)).collect());
     let Some(mut program) = chunks.section::<Program>(chunk::PROGRAM)? else {
@@ -25,7 +25,7 @@ pub fn read(file: &[u8]) -> Result<Trace, TraceError> {
     if results.outputs.is_empty() {
         results.outputs = program.dispatch.buffers.iter().map(|_| None).collect();
     }
-    let groups = read_groups(outlines, &mut chunks, &mut damage)?;
+    let groups = read_groups(file, outlines, &mut chunks, &mut damage)?;
     read_data(&mut program, &mut results, &mut chunks, &mut damage)?;
     results.damage.append(&mut damage);
     let Program { dispatch, maps, options, backend, ending } = program;
@@ -74,6 +74,7 @@ impl<'a> Chunks<'a> {
 }
 
 fn read_groups(
+    file: &Arc<Vec<u8>>,
     outlines: Vec<Group>,
     chunks: &mut Chunks,
     damage: &mut Vec<String>,
@@ -93,7 +94,7 @@ fn read_groups(
                 let pair = chunks.take(chunk::STEPS, key).zip(chunks.take(chunk::VALUES, key));
                 let Some((events, values)) = pair else { break };
                 decode_steps(&events.unpack()?, &mut log)?;
-                log.end_block(Block::Packed(Arc::new(values.to_packed())));
+                log.end_block(Block::Packed(Arc::new(values.to_packed(file))));
             }
             cut |= log.len() < steps as usize;
             lost += u64::from(steps).saturating_sub(log.len() as u64);

@@ -84,6 +84,10 @@ operations! {
     ULe(a, b) => (a <= b).into(),
     SLt(a, b) => ((a as i32) < b as i32).into(),
     SLe(a, b) => (a as i32 <= b as i32).into(),
+    UGt(a, b) => (a > b).into(),
+    UGe(a, b) => (a >= b).into(),
+    SGt(a, b) => (a as i32 > b as i32).into(),
+    SGe(a, b) => (a as i32 >= b as i32).into(),
     CountOnes(a) [long] => a.count_ones(),
     Reverse(a) [long] => a.reverse_bits(),
     FindLsb(a) => if a == 0 { u32::MAX } else { a.trailing_zeros() },
@@ -174,6 +178,17 @@ impl Alu {
             || matches!(self, Floor | Ceil | Trunc | RoundEven | Sqrt | InverseSqrt)
             || matches!(self, Exp | Exp2 | Log | Log2 | Pow | Sin | Cos | Tanh)
             || matches!(self, IntToFloat | UintToFloat | HalfToFloat)
+    }
+
+    /// The operation that gives the same result from swapped operands.
+    pub fn mirror(self) -> Option<Self> {
+        match self {
+            Self::ULt => Some(Self::UGt),
+            Self::ULe => Some(Self::UGe),
+            Self::SLt => Some(Self::SGt),
+            Self::SLe => Some(Self::SGe),
+            _ => self.commutes().then_some(self),
+        }
     }
 
     pub fn commutes(self) -> bool {

@@ -39,7 +39,7 @@ pairs! {
     [Add And Or Xor Mul] around [Add Sub Mul And Or Xor Shl Shr Sar RotateRight]
     [Shl Shr Sar] around [Add Sub Mul And]
     [Eq Ne] around [And]
-    [ULt ULe SLt SLe] around [Add Sub]
+    [ULt ULe SLt SLe UGt UGe SGt SGe] around [Add Sub]
     [FAdd FMul] around [FAdd FSub FMul]
 }
 

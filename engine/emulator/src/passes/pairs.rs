@@ -21,12 +21,13 @@ pub fn fuse_pairs(graph: &mut Graph) {
             }
             let inner = |side: usize| {
                 let &(at, inner, a, b) = single.get(inst.args.get(side)?)?;
-                op.pairs_with(inner).then(|| (at, inner, [a, b, inst.args[1 - side]]))
+                let outer = if side == 0 { op } else { op.mirror()? };
+                let pair = Kind::Pair { outer, inner };
+                outer.pairs_with(inner).then(|| (at, pair, [a, b, inst.args[1 - side]]))
             };
-            if let Some((at, inner, args)) = inner(0).or_else(|| inner(1).filter(|_| op.commutes()))
-            {
+            if let Some((at, pair, args)) = inner(0).or_else(|| inner(1)) {
                 fused[at] = true;
-                (inst.kind, inst.args) = (Kind::Pair { outer: op, inner }, Vals::from_slice(&args));
+                (inst.kind, inst.args) = (pair, Vals::from_slice(&args));
             } else if let (&[a, b, ..], 1) = (&inst.args[..], uses[result.index()]) {
                 single.insert(result, (at, op, a, b));
             }

@@ -164,11 +164,13 @@ fn two_operations_in_a_row_keep_the_order_of_their_operands() {
         (IMul, |a, b| a * b),
         (BitwiseAnd, |a, b| a & b),
     ];
-    let outers: [Model; 5] = [
+    let outers: [Model; 7] = [
         (ShiftLeftLogical, |a, b| a << b),
         (ShiftRightArithmetic, |a, b| a >> b),
         (BitwiseXor, |a, b| a ^ b),
         (ULessThan, |a, b| (a < b).into()),
+        (ULessThanEqual, |a, b| (a <= b).into()),
+        (SLessThan, |a, b| (a < b).into()),
         (SGreaterThanEqual, |a, b| (a >= b).into()),
     ];
     // Small enough that every result is a valid shift, and none is negative.
@@ -181,7 +183,7 @@ fn two_operations_in_a_row_keep_the_order_of_their_operands() {
         let two = s.uint(2);
         let (left, right) = (s.op(inner, UINT, &[a, b]), s.op(inner, UINT, &[a, two]));
         for (word, operands) in (0..).zip([[left, c], [c, right]]) {
-            let result = if matches!(outer, ULessThan | SGreaterThanEqual) {
+            let result = if !matches!(outer, ShiftLeftLogical | ShiftRightArithmetic | BitwiseXor) {
                 let operands = [s.op(outer, Scalar::Bool, &operands), s.uint(1), s.uint(0)];
                 s.op(Select, UINT, &operands)
             } else {
