@@ -16,6 +16,7 @@ pub fn tests() -> Vec<Trial> {
         simple_directives_check_the_compilers_text: Slangc,
         an_empty_expected_file_checks_nothing: Slangc,
         addresses_are_numbers_until_they_are_followed: Slangc,
+        a_register_is_found_in_its_space: Slangc,
         a_normalized_texel_format_is_refused: Glslang,
     ]
 }
@@ -212,4 +213,17 @@ fn addresses_are_numbers_until_they_are_followed() {
     Scratch::with("a.slang", source).run(line).exits(0).says("1 passed");
     let followed = source.replace("(int64_t)&item", "item");
     Scratch::with("a.slang", followed).run("run a.slang").exits(2).says("passed by address");
+}
+
+fn a_register_is_found_in_its_space() {
+    let test = "#--- source.hlsl
+RWStructuredBuffer<uint> Out : register(u1, space4);
+[numthreads(1, 1, 1)] void main() { Out[0] = 7; }
+#--- pipeline.yaml
+Buffers: [{ Name: Got, Format: UInt32, FillSize: 4 }, { Name: Wanted, Format: UInt32, Data: [ 7 ] }]
+DescriptorSets:
+  - Resources: [{ Name: Got, Kind: RWStructuredBuffer, DirectXBinding: { Register: 1, Space: 4 } }]
+Results: [{ Result: Seven, Rule: BufferExact, Actual: Got, Expected: Wanted }]
+";
+    Scratch::with("a.test", test).run("test a.test").exits(0).says("1 passed");
 }

@@ -197,7 +197,9 @@ impl Pipeline {
         let interface = inputs.interface;
         let slot = match (&resource.vulkan_binding, &resource.direct_x_binding) {
             (Some(vulkan), _) => (set, vulkan.binding),
-            (None, Some(direct_x)) => interface.slot_of((set, direct_x.register), class),
+            (None, Some(direct_x)) => {
+                interface.slot_of((direct_x.space.unwrap_or(set), direct_x.register), class)
+            }
             (None, None) => {
                 let variable = interface.named(&entry.name);
                 variable

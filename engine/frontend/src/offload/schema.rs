@@ -81,6 +81,7 @@ pub struct Resource {
 #[serde(rename_all = "PascalCase")]
 pub struct Register {
     pub register: u32,
+    pub space: Option<u32>,
 }
 
 #[derive(Debug, Deserialize)]
