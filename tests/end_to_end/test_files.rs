@@ -17,6 +17,7 @@ pub fn tests() -> Vec<Trial> {
         an_empty_expected_file_checks_nothing: Slangc,
         addresses_are_numbers_until_they_are_followed: Slangc,
         a_register_is_found_in_its_space: Slangc,
+        what_wavedbg_lacks_is_not_blamed_on_the_shader: Slangc,
         a_normalized_texel_format_is_refused: Glslang,
     ]
 }
@@ -226,4 +227,19 @@ DescriptorSets:
 Results: [{ Result: Seven, Rule: BufferExact, Actual: Got, Expected: Wanted }]
 ";
     Scratch::with("a.test", test).run("test a.test").exits(0).says("1 passed");
+}
+
+fn what_wavedbg_lacks_is_not_blamed_on_the_shader() {
+    let shader = |head: &str, body: &str| {
+        let main = format!("[numthreads(1, 1, 1)] void main() {{ {body} }}");
+        Scratch::with("a.slang", format!("{head}\nRWStructuredBuffer<half2> o;\n{main}"))
+    };
+    let vector = shader("", "__atomic_reduce_add(o[0], half2(1, 2));");
+    vector.run("run a.slang").exits(2).says("does not support OpAtomicFAddEXT with a vector");
+    let brain = shader("", "o[0].x = half(float(BFloat16(float(o[1].x))));");
+    brain.run("run a.slang").exits(2).says("bfloat16");
+    let checks =
+        "//TEST:SIMPLE(filecheck=C): -target spirv -entry main -stage compute -capability abort";
+    let newer = shader(&format!("{checks}\n// C: OpAbortKHR"), "abort(\"stop\");");
+    newer.run("test a.slang").exits(0).says("1 skipped").says("cannot name");
 }

@@ -88,6 +88,7 @@ fn foreign(module: &Module, inst: &Instruction, by_address: bool) -> Option<&'st
         Op::TypeImage if !is_texel_buffer(ty) => Some("images"),
         Op::TypeImage if is_packed(ty) => Some("texel buffers with a normalized or packed format"),
         Op::TypeSampledImage if !is_texel_buffer(module.def(ty.id(0))?) => Some("images"),
+        Op::TypeFloat if ty.operands.len() > 1 => Some("bfloat16 and 8-bit floats"),
         Op::TypeSampler => Some("samplers"),
         Op::TypeAccelerationStructureKHR | Op::TypeRayQueryKHR => Some("ray tracing queries"),
         Op::TypeCooperativeMatrixKHR | Op::TypeCooperativeMatrixNV => Some("cooperative matrices"),

@@ -277,13 +277,12 @@ impl Lowering<'_> {
         let Root::Memory(memory) = pointer.root else {
             return Err(Refusal::Invalid("its variable is not shared between threads"));
         };
-        let scalar = self.scalar(
-            self.plan.layouts.of(self
-                .module
-                .pointee(self.module.type_of(inst.id(0)))
-                .ok_or(MISMATCH)?
-                .1),
-        )?;
+        let (_, pointee) = self.module.pointee(self.module.type_of(inst.id(0))).ok_or(MISMATCH)?;
+        let ty = self.plan.layouts.of(pointee);
+        if self.count(ty)? > 1 {
+            return Err(Refusal::Needs("a vector".to_owned()));
+        }
+        let scalar = self.scalar(ty)?;
         let one = Cell::defined(self.b.constant(1));
         let mut operand = atomic.value.map_or(Ok(one), |id| self.cell(id))?;
         let comparator = atomic.comparator.map_or(Ok(Cell::default()), |id| self.cell(id))?;

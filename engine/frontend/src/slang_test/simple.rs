@@ -100,6 +100,9 @@ fn judge(directive: &Directive, checks: &Checks, printed: &str) -> SimpleOutcome
         None if optimizes => SimpleOutcome::Skipped(
             "it checks optimized SPIR-V, and slangc is run with -O0".to_owned(),
         ),
+        None if printed.contains("\nopcode ") || printed.contains(" = opcode ") => {
+            SimpleOutcome::Skipped("it checks instructions that wavedbg cannot name".to_owned())
+        }
         None => SimpleOutcome::Failed(mismatch.message),
     }
 }
