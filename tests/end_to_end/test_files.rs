@@ -242,4 +242,5 @@ fn what_wavedbg_lacks_is_not_blamed_on_the_shader() {
         "//TEST:SIMPLE(filecheck=C): -target spirv -entry main -stage compute -capability abort";
     let newer = shader(&format!("{checks}\n// C: OpAbortKHR"), "abort(\"stop\");");
     newer.run("test a.slang").exits(0).says("1 skipped").says("cannot name");
+    newer.run("run a.slang").exits(2).says("does not support opcode");
 }

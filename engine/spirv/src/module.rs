@@ -353,6 +353,13 @@ fn classify_set(name: &str) -> ExtSet {
     }
 }
 
+/// An instruction that we do not know ends its block if nothing else does.
+fn ends_block(inst: &Instruction, next: Option<&Instruction>) -> bool {
+    let is_last = next.is_some_and(|next| matches!(next.op, Op::Label | Op::FunctionEnd));
+    rspirv::grammar::reflect::is_block_terminator(inst.op)
+        || (inst.opcode != inst.op as u16 && is_last)
+}
+
 fn find_functions(instructions: &[Instruction]) -> Result<Vec<Function>, SpirvError> {
     let mut functions = Vec::new();
     let mut open: Option<Function> = None;
@@ -375,9 +382,7 @@ fn find_functions(instructions: &[Instruction]) -> Result<Vec<Function>, SpirvEr
                     inst.name()
                 )));
             }
-            (op, Some(function), Some(start))
-                if rspirv::grammar::reflect::is_block_terminator(op) =>
-            {
+            (_, Some(function), Some(start)) if ends_block(inst, instructions.get(index + 1)) => {
                 function.blocks.push(start..index + 1);
                 label = None;
             }
