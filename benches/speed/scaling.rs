@@ -15,10 +15,10 @@ pub fn measure() -> Result<()> {
     for (name, checks) in [("no checks", "--no-checks"), ("checks", "")] {
         let (mut best, mut peak) = ([f64::INFINITY; 2], 0);
         for _ in 0..ROUNDS {
-            for (best, groups) in best.iter_mut().zip([GROUPS, 10 * GROUPS]) {
-                let (time, memory) = scan(groups, checks)?;
-                (*best, peak) = (best.min(time), peak.max(memory));
-            }
+            // Ten small runs last as long as the large one, so neither fits a quiet spell better.
+            let small = (0..10).map(|_| Ok(scan(GROUPS, checks)?.0)).sum::<Result<f64>>()? / 10.0;
+            let (large, memory) = scan(10 * GROUPS, checks)?;
+            (best, peak) = ([best[0].min(small), best[1].min(large)], peak.max(memory));
         }
         let buffers = u64::from(10 * GROUPS * VALUES_A_GROUP) * 8 / 1_000_000;
         let ratio = best[1] / best[0];
