@@ -8,12 +8,12 @@ use trace_format::{Ending, Schedule, Severity, Verdict, WAVE_SIZES};
 use wavedbg_debugger::plural;
 use wavedbg_runner::{Request, Run, Sighting, SizeRuns, Sweep, list_sizes};
 
+use crate::batch::BatchArgs;
 use crate::findings::Printer;
 use crate::hint::Hints;
 use crate::options::{self, KeepArgs, ShaderArgs, schedule_words};
-use crate::script::{self, ScriptArgs};
 use crate::terminal::{Tone, clean, paint};
-use crate::{IMPOSSIBLE, json, report, run, session, terminal, waiting, watch};
+use crate::{IMPOSSIBLE, json, report, run, terminal, waiting, watch};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -40,17 +40,11 @@ pub struct Args {
     #[command(flatten)]
     keep: KeepArgs,
     #[command(flatten)]
-    script: ScriptArgs,
-    /// Check again whenever a source file is saved
-    #[arg(long)]
-    watch: bool,
+    batch: BatchArgs,
 }
 
 pub fn run(args: Args, given: &[String]) -> anyhow::Result<ExitCode> {
-    match args.watch {
-        true => watch::on_each_save(&args.file, |paths| once(&args, given, paths)),
-        false => once(&args, given, &mut Vec::new()),
-    }
+    args.batch.repeat(&args.file, |paths| once(&args, given, paths))
 }
 
 /// Adds the files that it reads to `paths`.
@@ -74,10 +68,9 @@ fn once(args: &Args, given: &[String], paths: &mut Vec<PathBuf>) -> anyhow::Resu
         false => text(&sweep, &args.file, &hints),
     })?;
     run::save_buffers(&usual.report)?;
-    if args.script.is_given() && !sweep.interrupted {
+    if args.batch.script.is_given() && !sweep.interrupted {
         let request = Request { wave_size: Some(usual.wave_size()), blames: false, ..request };
-        let mut debugger = session::debugger(run::perform(&request)?.trace);
-        if !script::answer(&args.script.lines()?, &mut debugger, args.json)? {
+        if !args.batch.answer(run::perform(&request)?.trace, args.json)? {
             return Ok(ExitCode::from(IMPOSSIBLE));
         }
     }

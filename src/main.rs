@@ -1,5 +1,6 @@
 //! The `wavedbg` command: one thin file a subcommand, and all the printing.
 
+mod batch;
 mod check;
 mod device;
 mod diff;

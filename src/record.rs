@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use crate::batch::BatchArgs;
 use crate::hint::Hints;
 use crate::options::{KeepArgs, ShaderArgs};
-use crate::script::{self, ScriptArgs};
-use crate::{IMPOSSIBLE, run, session, terminal, watch};
+use crate::{IMPOSSIBLE, run, terminal, watch};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -31,17 +31,11 @@ pub struct Args {
     #[command(flatten)]
     keep: KeepArgs,
     #[command(flatten)]
-    script: ScriptArgs,
-    /// Record again whenever a source file is saved
-    #[arg(long)]
-    watch: bool,
+    batch: BatchArgs,
 }
 
 pub fn run(args: Args, given: &[String]) -> anyhow::Result<ExitCode> {
-    match args.watch {
-        true => watch::on_each_save(&args.file, |paths| once(&args, given, paths)),
-        false => once(&args, given, &mut Vec::new()),
-    }
+    args.batch.repeat(&args.file, |paths| once(&args, given, paths))
 }
 
 /// Adds the files that it reads to `paths`.
@@ -57,9 +51,8 @@ fn once(args: &Args, given: &[String], paths: &mut Vec<PathBuf>) -> anyhow::Resu
     }
     let bytes = report.trace.save(&args.output)?;
     let finished = run::finished(&report);
-    if args.script.is_given() {
-        let mut debugger = session::debugger(report.trace);
-        if !script::answer(&args.script.lines()?, &mut debugger, args.json)? {
+    if args.batch.script.is_given() {
+        if !args.batch.answer(report.trace, args.json)? {
             return Ok(ExitCode::from(IMPOSSIBLE));
         }
     } else {

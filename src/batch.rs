@@ -1,0 +1,34 @@
+//! What `record` and `check` offer of the debugger, with no screen: its commands, and `--watch`.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use trace_format::Trace;
+
+use crate::script::{self, ScriptArgs};
+use crate::{session, watch};
+
+#[derive(clap::Args)]
+pub struct BatchArgs {
+    #[command(flatten)]
+    pub script: ScriptArgs,
+    /// Do it again whenever a source file is saved
+    #[arg(long)]
+    watch: bool,
+}
+
+impl BatchArgs {
+    /// Does `job` once, or after each save. It adds the files that it reads to its argument.
+    pub fn repeat(
+        &self,
+        file: &Path,
+        job: impl Fn(&mut Vec<PathBuf>) -> anyhow::Result<ExitCode>,
+    ) -> anyhow::Result<ExitCode> {
+        if self.watch { watch::on_each_save(file, job) } else { job(&mut Vec::new()) }
+    }
+
+    /// Runs the commands over a trace, as [`script::answer`] does.
+    pub fn answer(&self, trace: Trace, as_json: bool) -> anyhow::Result<bool> {
+        script::answer(&self.script.lines()?, &mut session::debugger(trace), as_json)
+    }
+}
