@@ -20,6 +20,7 @@ pub fn tests() -> Vec<Trial> {
         every_kind_of_resource_and_value_is_recorded: Vulkan + Glslang + SpirvVal,
         pointers_are_followed_through_calls: Vulkan + SpirvVal,
         the_emulator_does_what_a_gpu_did,
+        a_gpus_grouping_is_pinned_to_its_switch,
     ];
     let files = std::fs::read_dir(project("samples")).expect("there are samples").flatten();
     let mut samples: Vec<_> = files.map(|entry| entry.path()).collect();
@@ -201,29 +202,44 @@ fn pointers_are_followed_through_calls() {
     assert_eq!(bits, [[0, 0, 1, 1], [0, 0, 0, 0], [8, 12, 16, 20], [0, 1, 2, 3]]);
 }
 
-/// Each kept trace of a GPU runs again in the emulator, from the module and inputs that it holds.
+/// Runs a kept trace again in the emulator, from the module and inputs that it holds, and compares the two.
+fn diff_with_emulator(kept: &Path, switch: SwitchGrouping) -> Ran {
+    let (scratch, mut trace) = (Scratch::new(), Trace::open(kept).unwrap());
+    trace.options.schedule.switch = switch;
+    let progress = Default::default();
+    let control = wavedbg_emulator::Control { threads: 1, progress: &progress, watch: None };
+    let again = wavedbg_runner::execute(&trace.dispatch, &trace.options, control).unwrap();
+    (trace.maps, trace.execution) = (again.maps, again.outcome.execution);
+    trace.save(&scratch.path("emulator.wavetrace")).unwrap();
+    scratch.run(&format!("diff emulator.wavetrace '{}'", kept.display()))
+}
+
 fn the_emulator_does_what_a_gpu_did() {
-    let (scratch, mut count, mut has_partitions) = (Scratch::new(), 0, false);
+    let (mut count, mut has_partitions) = (0, false);
     for entry in std::fs::read_dir(project("tests/traces")).unwrap().flatten() {
         if !entry.file_name().to_string_lossy().starts_with("nvidia-") {
             continue;
         }
-        let mut trace = Trace::open(&entry.path()).unwrap();
+        let trace = Trace::open(&entry.path()).unwrap();
         assert!(
             matches!(&trace.execution.backend, Backend::Vulkan { device, .. } if device.contains("NVIDIA"))
         );
         let is_match = |kind: &SiteKind| matches!(kind, SiteKind::WaveOp { op: WaveOp::Match, .. });
         has_partitions |= trace.maps.sites.values().iter().any(|site| is_match(&site.kind));
-        trace.options.schedule.switch = SwitchGrouping::ByValue;
-        let progress = Default::default();
-        let control = wavedbg_emulator::Control { threads: 1, progress: &progress, watch: None };
-        let again = wavedbg_runner::execute(&trace.dispatch, &trace.options, control).unwrap();
-        (trace.maps, trace.execution) = (again.maps, again.outcome.execution);
-        trace.save(&scratch.path("emulator.wavetrace")).unwrap();
-        assert_agreement(
-            &scratch.run(&format!("diff emulator.wavetrace '{}'", entry.path().display())),
-        );
+        assert_agreement(&diff_with_emulator(&entry.path(), SwitchGrouping::ByValue));
         count += 1;
     }
     assert!(count >= 5 && has_partitions);
+}
+
+/// Cases 0 and 1 share line 19, where the GPU ran each on its own.
+fn a_gpus_grouping_is_pinned_to_its_switch() {
+    let kept = project("tests/traces/nvidia-switch-grouping.wavetrace");
+    diff_with_emulator(kept.as_ref(), SwitchGrouping::ByTarget)
+        .exits(1)
+        .says("switch-grouping.slang:19")
+        .says("0x3 (lanes 0, 1)")
+        .says("0x1 (lane 0)")
+        .says("Allowed (switch-grouping)")
+        .says("the switch on line 15");
 }
