@@ -4,6 +4,7 @@ use libtest_mimic::Trial;
 use serde_json::{Value, json};
 use trace_format::{ColumnSource, LaneMask, Order, Progress, Role, SiteKind, Trace, WaveLog};
 
+use crate::agreement::assert_agreement;
 use crate::support::{Scratch, trials};
 
 pub fn tests() -> Vec<Trial> {
@@ -19,6 +20,7 @@ pub fn tests() -> Vec<Trial> {
         wave_sizes_are_compared_by_thread,
         a_value_that_was_not_recorded_is_a_gap,
         outputs_of_different_sizes_differ,
+        a_finding_that_excuses_a_difference_is_named,
     ]
 }
 
@@ -215,4 +217,12 @@ fn a_value_that_was_not_recorded_is_a_gap() {
 fn outputs_of_different_sizes_differ() {
     let scratch = recorded("data[t] = t;", ["--buffer data=zeros:8", "--buffer data=zeros:9"]);
     scratch.run("diff a.wavetrace b.wavetrace").exits(1).says("32 bytes").says("36 bytes");
+}
+
+fn a_finding_that_excuses_a_difference_is_named() {
+    let scratch = recorded("let n = t * 5;\ndata[0] = n;", ["", ""]);
+    assert_agreement(&scratch.run("diff a.wavetrace b.wavetrace"));
+    change_writes(&scratch, 6, |bits| bits[2] += 1);
+    assert_eq!(classes(&scratch), json!([["data-race", 6, true]]));
+    scratch.run("diff a.wavetrace b.wavetrace").says("the data-race finding on line 7");
 }

@@ -4,8 +4,8 @@
 use std::collections::HashMap;
 
 use trace_format::{
-    Code, ConstructKind, Feed, FunctionId, Lane, LaneMask, Role, Scalar, Site, SiteId, SiteKind,
-    VariableId, WaveOp,
+    Code, ConstructKind, Feed, Finding, FunctionId, Lane, LaneMask, Role, Scalar, Site, SiteId,
+    SiteKind, VariableId, WaveOp,
 };
 
 use super::{Cause, Class};
@@ -69,19 +69,15 @@ impl Causes {
         let inputs_differ = (ours.groups, &ours.push_constants, &ours.specialization)
             != (theirs.groups, &theirs.push_constants, &theirs.specialization)
             || ours.buffers.values().iter().zip(theirs.buffers.values()).any(contents_differ);
-        let has = |codes: &[Code]| {
-            [a, b].iter().flat_map(|r| &r.trace.execution.findings).any(|f| codes.contains(&f.code))
-        };
+        let has = |class| excuse([a, b], class).is_some();
         let sizes_differ = a.trace.options.wave_size != b.trace.options.wave_size;
         let fallback = match () {
             () if !same_code => Class::Program,
             () if sizes_differ => Class::WaveSize,
             () if ours.module != theirs.module => Class::Program,
             () if inputs_differ => Class::Inputs,
-            () if has(&[Code::DataRace, Code::DivergentBarrier]) => Class::Race,
-            () if has(&[Code::OutOfBounds, Code::InvalidPartition, Code::NonUniformOperand]) => {
-                Class::Undefined
-            }
+            () if has(Class::Race) => Class::Race,
+            () if has(Class::Undefined) => Class::Undefined,
             () => Class::Value,
         };
         let maximal = a.maps().maximal_reconvergence;
@@ -268,6 +264,18 @@ impl Causes {
         };
         self.stored.get(&address.storage).copied().or(own.map(here)).or(self.astray)
     }
+}
+
+/// The first finding that lets any value differ, as a difference of this class, and its trace.
+pub fn excuse(traces: [&Recording; 2], class: Class) -> Option<(&Recording, &Finding)> {
+    let codes: &[Code] = match class {
+        Class::Race => &[Code::DataRace, Code::DivergentBarrier],
+        Class::Undefined => &[Code::OutOfBounds, Code::InvalidPartition, Code::NonUniformOperand],
+        _ => &[],
+    };
+    traces.into_iter().find_map(|each| {
+        Some((each, each.trace.execution.findings.iter().find(|it| codes.contains(&it.code))?))
+    })
 }
 
 fn has_atomics(recording: &Recording) -> bool {

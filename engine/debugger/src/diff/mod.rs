@@ -158,6 +158,17 @@ impl Comparison {
         {
             comparison.add_gap("one source gave two modules; record both with the same --build, macros and compiler");
         }
+        let is_excused = comparison.differences.iter().any(|it| it.cause.class == causes.fallback);
+        if let Some((owner, finding)) =
+            causes::excuse([a, b], causes.fallback).filter(|_| is_excused)
+        {
+            let at = finding.location.map(|at| format!(" on {}", owner.line_name(at)));
+            comparison.add_gap(&format!(
+                "the {} finding{} lets any value differ; mend it, and compare again",
+                finding.code.name(),
+                at.unwrap_or_default()
+            ));
+        }
         if causes.given_differs {
             comparison.add_gap("the inputs or the modules differ too, which only $wave excuses");
         }
