@@ -18,6 +18,8 @@ pub fn tests() -> Vec<Trial> {
         a_size_that_the_shader_rules_out_is_left_out: Slangc,
         the_table_says_which_runs_agree: Slangc,
         expectations_are_judged_at_every_size,
+        each_kind_of_access_to_a_varying_buffer_needs_its_mark: Glslang,
+        a_mark_is_lost_in_a_variable: Slangc,
         a_dependence_can_be_allowed,
         a_run_that_was_cut_short_is_not_clean,
     ];
@@ -143,6 +145,49 @@ fn the_table_says_which_runs_agree() {
     assert_eq!(row("outputs"), "A A A A B C");
     assert_eq!(row("expectations"), "pass pass pass pass fail fail");
     ran.exits(1).says("`output[0]` is 43 with 4, 8, 16 or 32 lanes").says("WaveActiveBallot");
+}
+
+/// The lines of the findings, which are all about an operand that varies.
+fn non_uniform_lines(ran: &Ran) -> Vec<u64> {
+    let report = ran.json();
+    assert!(findings(&report).iter().all(|it| it["code"] == "non-uniform-operand"), "{report:#}");
+    findings(&report).iter().filter_map(|found| found["line"].as_u64()).collect()
+}
+
+/// Lines 10 to 17 each reach one of two buffers, by lane. Line 18 picks one for the whole workgroup.
+const VARYING_BUFFERS: &str = "\
+#version 460
+#extension GL_EXT_nonuniform_qualifier : require
+layout(local_size_x = 8) in;
+layout(binding = 0) buffer Table { uint entries[]; } tables[2];
+layout(binding = 1) uniform Setting { uint gain; } settings[2];
+layout(binding = 2, r32ui) uniform uimageBuffer images[2];
+layout(binding = 3) uniform utextureBuffer texels[2];
+void main() {
+    uint t = gl_LocalInvocationIndex, i = t % 2;
+    uint x = tables[MARK(i)].entries[t];
+    x += settings[MARK(i)].gain;
+    x += imageLoad(images[MARK(i)], int(t)).x;
+    x += texelFetch(texels[MARK(i)], int(t)).x;
+    imageStore(images[MARK(i)], int(t), uvec4(x));
+    imageAtomicAdd(images[MARK(i)], 9, 1u);
+    atomicAdd(tables[MARK(i)].entries[9], 1u);
+    tables[MARK(i)].entries[t] = x;
+    tables[gl_WorkGroupID.x].entries[16 + t] = x;
+}";
+
+fn each_kind_of_access_to_a_varying_buffer_needs_its_mark() {
+    let scratch = Scratch::with("a.comp", VARYING_BUFFERS);
+    let lines = |mark| non_uniform_lines(&scratch.run(&format!("run a.comp --json -DMARK={mark}")));
+    assert_eq!(lines("uint"), (10..=17).collect::<Vec<_>>());
+    assert_eq!(lines("nonuniformEXT"), [0; 0]);
+}
+
+/// The module marks the two pointers that go into `table`, and not the one that comes out.
+fn a_mark_is_lost_in_a_variable() {
+    let scratch = Scratch::new();
+    scratch.copy(&["tests/kernels/chosen-table.hlsl"]);
+    assert_eq!(non_uniform_lines(&scratch.run("run chosen-table.hlsl --json")), [11]);
 }
 
 const LANE_COUNT: &str = "\

@@ -162,7 +162,7 @@ impl Code {
                 "give each lane a mask that holds itself and that its members share, as WaveMatch does"
             }
             Self::NonUniformOperand => {
-                "use a shuffle for an index that varies, and a power of two up to the wave size for a cluster"
+                "a lane that varies needs a shuffle, a buffer that varies NonUniformResourceIndex or nonuniformEXT, and a cluster a power of two up to the wave size"
             }
             Self::NarrowBarrier => {
                 "use a barrier that covers buffers: AllMemoryBarrierWithGroupSync, or memoryBarrierBuffer before barrier"

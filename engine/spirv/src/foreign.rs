@@ -57,8 +57,7 @@ fn line_of(module: &Module, constants: &Constants, inst: &Instruction) -> Option
 
 /// Whether an address can come from the host. A pointer that is only ever null needs no support.
 fn takes_addresses(module: &Module) -> bool {
-    let is_address =
-        |ty| matches!(module.pointee(ty), Some((StorageClass::PhysicalStorageBuffer, _)));
+    let is_address = |ty| module.is_address(ty);
     module.instructions().iter().any(|inst| match inst.op {
         Op::ConvertUToPtr | Op::Bitcast => {
             is_address(inst.ty) && module.op_of(inst.id(0)) != Op::Constant

@@ -1,6 +1,6 @@
 //! Pointers, followed back through their access chains to a variable or a parameter.
 
-use spirv::{Op, StorageClass};
+use spirv::{Decoration, Op, StorageClass};
 use trace_format::{Type, TypeId};
 
 use crate::{Constants, Id, Layouts, Module};
@@ -95,6 +95,36 @@ impl Module {
     pub fn is_shared(&self, pointer: Id) -> bool {
         use StorageClass::{PushConstant, StorageBuffer, Uniform, Workgroup};
         matches!(self.storage_of(pointer), Some(StorageBuffer | Uniform | PushConstant | Workgroup))
+    }
+
+    /// Whether `ty` is that of a device address.
+    pub fn is_address(&self, ty: Id) -> bool {
+        matches!(self.pointee(ty), Some((StorageClass::PhysicalStorageBuffer, _)))
+    }
+
+    /// Whether a pointer or an image is declared to lead to another buffer in each lane.
+    ///
+    /// Vulkan wants the mark on the very operand of an access. Compilers also put it on an earlier link
+    /// of the chain or on an index, which counts here too. It does not outlast a variable, a phi or a call.
+    pub fn is_marked_non_uniform(&self, operand: Id) -> bool {
+        let is_marked = |id| self.decoration(id, Decoration::NonUniform).is_some();
+        let links = std::iter::successors(self.def(operand), |link| self.def(link.id(0)));
+        for link in links.take(MAX_LINKS) {
+            match link.op {
+                _ if is_marked(link.result) => return true,
+                Op::AccessChain
+                | Op::InBoundsAccessChain
+                | Op::PtrAccessChain
+                | Op::InBoundsPtrAccessChain => {
+                    if link.ids_from(1).any(is_marked) {
+                        return true;
+                    }
+                }
+                Op::CopyObject | Op::Image | Op::ImageTexelPointer | Op::Load => {}
+                _ => break,
+            }
+        }
+        false
     }
 
     /// Whether `id` is a variable that stands for an array of descriptors.

@@ -1,4 +1,4 @@
-//! `non-uniform-operand` and `invalid-partition`: a wave op is given what its specification forbids.
+//! `non-uniform-operand` and `invalid-partition`: an operand is one that the specification forbids.
 
 use trace_format::{Code, Lane, LaneMask, Location};
 

@@ -1,6 +1,6 @@
 //! Arithmetic on device addresses. They are numbers, and nothing is ever read or written through one.
 
-use spirv::{Decoration, Op, StorageClass};
+use spirv::{Decoration, Op};
 use wavedbg_spirv::{Id, Instruction, PathStep};
 
 use super::value::{Bits, Cell, narrow};
@@ -8,10 +8,6 @@ use super::{Lowered, Lowering, MISMATCH};
 use crate::alu::Alu;
 
 impl Lowering<'_> {
-    pub(super) fn is_address(&self, ty: Id) -> bool {
-        matches!(self.module.pointee(ty), Some((StorageClass::PhysicalStorageBuffer, _)))
-    }
-
     /// The address that an access chain of any kind leads to.
     pub(super) fn address_chain(&mut self, inst: &Instruction) -> Lowered<Cell> {
         let (mut address, base_type) = (self.cell(inst.id(0))?, self.module.type_of(inst.id(0)));

@@ -9,6 +9,7 @@ use crate::ir::{Fence, Kind, PrintCall};
 
 impl Lowering<'_> {
     pub(super) fn instruction(&mut self, inst: &Instruction) -> Lowered<()> {
+        self.check_descriptors(inst);
         match inst.op {
             _ if self.module.is_debug(inst) => {}
             Op::Nop if inst.opcode == 0 => {}
@@ -46,7 +47,7 @@ impl Lowering<'_> {
             | Op::InBoundsAccessChain
             | Op::PtrAccessChain
             | Op::InBoundsPtrAccessChain
-                if self.is_address(inst.ty) =>
+                if self.module.is_address(inst.ty) =>
             {
                 Value::data(vec![self.address_chain(inst)?])
             }

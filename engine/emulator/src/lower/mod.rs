@@ -8,6 +8,7 @@ mod builder;
 mod composite;
 mod control;
 mod convert;
+mod descriptors;
 mod floats;
 mod geometry;
 mod globals;

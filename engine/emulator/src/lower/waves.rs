@@ -181,7 +181,7 @@ impl Lowering<'_> {
         wave_size
     }
 
-    fn check(&mut self, check: Check, args: &[Val]) {
+    pub(super) fn check(&mut self, check: Check, args: &[Val]) {
         if self.target.options.checks {
             self.b.emit(Kind::Check(check, self.location), &[args, &[self.tag()]].concat(), []);
         }
