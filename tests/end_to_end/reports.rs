@@ -10,6 +10,7 @@ pub fn tests() -> Vec<Trial> {
         a_finding_reads_like_a_compilers_error,
         a_finding_is_silenced_by_option_or_comment,
         undefined_values_are_never_numbers,
+        a_check_line_quotes_no_undefined_value: Slangc,
         a_failure_names_the_store_and_the_way_there,
         an_endless_loop_stops_with_a_trace,
         record_never_overwrites_its_source,
@@ -62,10 +63,19 @@ fn a_finding_is_silenced_by_option_or_comment() {
 fn undefined_values_are_never_numbers() {
     let (scratch, line) = (shader(SHUFFLE), "run 'my a.wgsl' --buffer out=zeros:4");
     scratch.run(line).says("3 undefined");
+    let expecting = format!("{line} --expect out=1,2,3,4");
+    scratch.run(&expecting).exits(1).says("out[3] is undefined, expected 4");
     assert_eq!(
         scratch.run(&format!("{line} --json")).json()["buffers"]["out"],
         json!([1, 2, 3, null])
     );
+}
+
+fn a_check_line_quotes_no_undefined_value() {
+    let scratch = Scratch::new();
+    scratch.copy(&["tests/bugs/neighbour-read-inside-branch.bug.slang"]);
+    let ran = scratch.run("test neighbour-read-inside-branch.bug.slang");
+    ran.exits(1).says("output[1] is undefined: `CHECK");
 }
 
 fn a_failure_names_the_store_and_the_way_there() {

@@ -60,6 +60,12 @@ impl Memory<'_> {
         Cow::Owned(bytes)
     }
 
+    /// Whether the run left any of `len` bytes undefined, so that their bits mean nothing.
+    pub fn is_undefined(&self, id: BufferId, offset: usize, len: usize) -> bool {
+        let output = self.execution.outputs.get(id).and_then(Option::as_ref);
+        output.is_some_and(|output| output.is_undefined(offset as u32..(offset + len) as u32))
+    }
+
     pub fn name(&self, id: BufferId) -> &str {
         &self.dispatch.buffers[id].name
     }
@@ -115,7 +121,9 @@ impl Comparison {
                     .map_or("missing".into(), |bits| scalar.number(bits).to_string())
             };
             let (mut is, mut should) = (show(&actual), show(expected));
-            if let Some((a, b)) = pair(offset, scalar).filter(|_| is == should) {
+            if memory.is_undefined(self.buffer, offset, scalar.bytes() as usize) {
+                is = "undefined".to_owned();
+            } else if let Some((a, b)) = pair(offset, scalar).filter(|_| is == should) {
                 (is, should) = (format!("{is} ({a:#x})"), format!("{should} ({b:#x})"));
             }
             let (path, more) = (self.view.path_at(offset), and_more(first.len() + wrong.count()));

@@ -171,6 +171,9 @@ impl Line {
     fn describe(&self, memory: &Memory<'_>) -> String {
         let (name, text) = (memory.name(self.buffer), &self.text);
         match (self.offset, self.scalar) {
+            (Some(offset), _) if memory.is_undefined(self.buffer, offset, self.width()) => {
+                format!("{name}[{}] is undefined", offset / self.width())
+            }
             (Some(offset), Some(_)) => format!("{name}[{}] is {text}", offset / self.width()),
             (Some(offset), None) => format!("{name}[{}] is {text} in hex", offset / 4),
             (None, _) => format!("{name} starts with `{text}`"),
