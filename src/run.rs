@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::SystemTime;
 
 use trace_format::{Ending, Verdict};
 use wavedbg_runner::{Report, Request};
@@ -50,6 +51,7 @@ pub fn run(args: Args, given: &[String]) -> anyhow::Result<ExitCode> {
     args.keep.apply(&mut request);
     let has_screen = session::has_screen() && !args.no_tui && !args.json;
     request.blames = !has_screen && !args.json;
+    let started = SystemTime::now();
     let report = perform(&request)?;
     let failed = report.trace.judgement.verdict == Verdict::Fail;
     let ended = finished(&report);
@@ -60,7 +62,7 @@ pub fn run(args: Args, given: &[String]) -> anyhow::Result<ExitCode> {
         }
     } else if args.watch {
         let paths = watch::paths(&report);
-        args.session.show(report.trace, Some(Watch { request, paths }))?;
+        args.session.show(report.trace, Some(Watch { request, paths, started }))?;
         return Ok(ExitCode::SUCCESS);
     } else if has_screen {
         args.session.show(report.trace, None)?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
@@ -24,13 +24,13 @@ pub fn on_each_save(
     job: impl Fn(&mut Vec<PathBuf>) -> anyhow::Result<ExitCode>,
 ) -> anyhow::Result<ExitCode> {
     let file = file.canonicalize().with_context(|| format!("cannot read {}", file.display()))?;
-    let mut saves = Saves::of(&[file])?;
+    let mut saves = Saves::of(&[file], SystemTime::now())?;
     loop {
-        let mut paths = Vec::new();
+        let (mut paths, started) = (Vec::new(), SystemTime::now());
         if let Err(error) = job(&mut paths) {
             terminal::complain(&error);
         }
-        saves.add(&paths)?;
+        saves.add(&paths, started)?;
         eprintln!("waiting for a save; Ctrl-C ends");
         saves.wait().context("the files cannot be watched any longer")?;
     }
@@ -46,12 +46,14 @@ pub fn paths(report: &Report) -> Vec<PathBuf> {
 pub struct Watch {
     pub request: Request,
     pub paths: Vec<PathBuf>,
+    pub started: SystemTime,
 }
 
 impl Watch {
     /// Watches until the receiver is dropped.
     pub fn start(self) -> anyhow::Result<Receiver<Update>> {
-        let (mut saves, (updates, receiver)) = (Saves::of(&self.paths)?, mpsc::channel());
+        let (mut saves, (updates, receiver)) =
+            (Saves::of(&self.paths, self.started)?, mpsc::channel());
         job_thread().spawn(move || self.repeat(&mut saves, &updates))?;
         Ok(receiver)
     }
@@ -70,9 +72,10 @@ impl Watch {
     }
 
     fn run(&self, saves: &mut Saves, progress: &Progress) -> anyhow::Result<Trace> {
+        let started = SystemTime::now();
         let report = wavedbg_runner::run(&self.request, progress)?;
         run::save_buffers(&report)?;
-        saves.add(&paths(&report)).context("cannot watch the new files")?;
+        saves.add(&paths(&report), started).context("cannot watch the new files")?;
         Ok(report.trace)
     }
 }
@@ -81,6 +84,7 @@ impl Watch {
 struct Saves {
     watcher: RecommendedWatcher,
     shared: Arc<Mutex<Shared>>,
+    saved: Sender<()>,
     saves: Receiver<()>,
 }
 
@@ -92,29 +96,34 @@ struct Shared {
 }
 
 impl Saves {
-    fn of(paths: &[PathBuf]) -> notify::Result<Self> {
+    fn of(paths: &[PathBuf], since: SystemTime) -> notify::Result<Self> {
         let shared = Arc::new(Mutex::new(Shared::default()));
         let ((saved, saves), seen) = (mpsc::channel(), shared.clone());
+        let tell = saved.clone();
         let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
             if let (Ok(event), Ok(shared)) = (event, seen.lock())
                 && (event.kind.is_create() || event.kind.is_modify())
                 && event.paths.iter().any(|path| shared.files.contains(path))
             {
                 shared.progress.cancel();
-                saved.send(()).ok();
+                tell.send(()).ok();
             }
         })?;
-        let mut saves = Self { watcher, shared, saves };
-        saves.add(paths)?;
+        let mut saves = Self { watcher, shared, saved, saves };
+        saves.add(paths, since)?;
         Ok(saves)
     }
 
     /// Editors replace a file rather than write it, so its folder is what is watched.
-    fn add(&mut self, paths: &[PathBuf]) -> notify::Result<()> {
+    ///
+    /// A run names its files only when it ends, so a new one that changed `since` it began counts as saved.
+    fn add(&mut self, paths: &[PathBuf], since: SystemTime) -> notify::Result<()> {
         for path in paths.iter().filter_map(|path| path.canonicalize().ok()) {
             self.watcher.watch(path.parent().unwrap_or(&path), RecursiveMode::NonRecursive)?;
-            if let Ok(mut shared) = self.shared.lock() {
-                shared.files.insert(path);
+            let is_new =
+                self.shared.lock().is_ok_and(|mut shared| shared.files.insert(path.clone()));
+            if is_new && path.metadata().and_then(|it| it.modified()).is_ok_and(|at| at > since) {
+                self.saved.send(()).ok();
             }
         }
         Ok(())
@@ -127,5 +136,22 @@ impl Saves {
         let progress = Arc::new(Progress::default());
         self.shared.lock().ok()?.progress = progress.clone();
         Some(progress)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_save_during_the_run_that_first_read_the_file_counts_once() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let (paths, written) = ([file.path().to_owned()], SystemTime::now());
+        let (before, after) =
+            (written - Duration::from_secs(60), written + Duration::from_secs(60));
+        assert!(Saves::of(&paths, after).unwrap().saves.try_recv().is_err());
+        let mut saves = Saves::of(&paths, before).unwrap();
+        saves.add(&paths, before).unwrap();
+        assert_eq!(saves.saves.try_iter().count(), 1);
     }
 }
