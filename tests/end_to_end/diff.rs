@@ -13,6 +13,7 @@ pub fn tests() -> Vec<Trial> {
         the_order_of_a_branchs_sides_does_not_matter,
         switch_grouping_is_pinned_to_its_switch,
         a_switch_may_not_part_lanes_with_one_selector,
+        a_switch_is_judged_by_the_selectors_of_the_trace_that_splits,
         an_index_past_the_end_is_the_same_however_far,
         a_wrong_value_is_forbidden,
         rounding_is_allowed_and_hides_no_wrong_value,
@@ -148,6 +149,15 @@ fn a_switch_may_not_part_lanes_with_one_selector() {
         .run("diff b.wavetrace a.wavetrace --forbidden-only")
         .exits(1)
         .says("NOT allowed (mask)");
+}
+
+/// The first switch changes the selector of lanes 3 to 5 in the second: to 4, from the 3 of lanes 0 to 2.
+fn a_switch_is_judged_by_the_selectors_of_the_trace_that_splits() {
+    let body = "var n = 0u;\nswitch t % 2 {\ncase 0, 1: { n = subgroupAdd(1u); }\ndefault: {}\n}\n\
+        switch 3 + u32(t > 5) + u32(t > 2) * u32(t < 6) * u32(n != 8) {\n\
+        case 3, 4: { data[t] = subgroupAdd(1u); }\ndefault: {}\n}";
+    let scratch = recorded(body, ["", "--switch by-value"]);
+    assert_eq!(classes(&scratch), json!([["switch-grouping", 8, true]]));
 }
 
 fn an_index_past_the_end_is_the_same_however_far() {

@@ -191,18 +191,15 @@ impl Causes {
 
     /// `odd` are the lanes that are in only one of the two masks.
     pub fn of_masks(&self, a: Step, b: Step, odd: LaneMask) -> Cause {
-        let is_switch = |kind| matches!(kind, RegionKind::Choice(id) if a.maps().constructs.get(id).is_some_and(|c| c.kind == ConstructKind::Switch));
-        // Lanes with one selector value stay together, however a device groups the others.
-        let explains = |switch: &Step| {
-            let selectors = switch.field(Role::Value);
-            let selector = |lane| selectors.first().and_then(|row| row.cell(lane).bits());
-            let common: Vec<_> = (a.mask() & b.mask()).lanes().map(selector).collect();
-            odd.lanes().filter_map(selector).all(|value| !common.contains(&Some(value)))
+        // A lane that one trace lacks here was sent elsewhere by a switch of that trace.
+        let parting = |lane| {
+            let without = if a.mask().contains(lane) { b } else { a };
+            without.switch_that_parts(lane, a.mask() & b.mask())
         };
-        let switches = a.regions().filter(|region| is_switch(region.kind));
-        let switch = (switches.map(|region| a.wave.at(region.start)).filter(explains).last())
-            .filter(|_| b.regions().any(|region| is_switch(region.kind)))
-            .map(|switch| Cause { class: Class::SwitchGrouping, at: switch.location() });
+        let switches: Option<Vec<Step>> = odd.lanes().map(parting).collect();
+        let switch = switches.and_then(|all| Some(all.first()?.site_id()));
+        let switch = switch.and_then(|site| a.switches().find(|own| own.site_id() == site));
+        let switch = switch.map(|own| Cause { class: Class::SwitchGrouping, at: own.location() });
         let class = match () {
             () if self.fallback == Class::Program => Class::Program,
             () if self.maximal => Class::Mask,
@@ -324,6 +321,28 @@ fn rounding(&Mismatch { step, lane, role, scalar, bits, .. }: &Mismatch) -> Opti
 }
 
 impl Step<'_> {
+    /// The steps that opened the switches around it, innermost first.
+    fn switches(self) -> impl Iterator<Item = Self> {
+        let constructs = &self.maps().constructs;
+        let is_switch = move |kind| match kind {
+            RegionKind::Choice(id) => constructs[id].kind == ConstructKind::Switch,
+            _ => false,
+        };
+        let regions = self.regions().filter(move |region| is_switch(region.kind));
+        regions.map(move |region| self.wave.at(region.start))
+    }
+
+    /// The outermost switch around it that may part a lane from some others. Lanes with one selector
+    /// value stay together, however a device groups the rest.
+    fn switch_that_parts(self, lane: Lane, others: LaneMask) -> Option<Self> {
+        let parts = |switch: &Self| {
+            let selectors = switch.field(Role::Value);
+            let selector = |lane| selectors.first().and_then(|row| row.cell(lane).bits());
+            selector(lane).is_some_and(|own| others.lanes().all(|it| selector(it) != Some(own)))
+        };
+        self.switches().filter(parts).last()
+    }
+
     /// The size of the largest float that this event's value is computed from, if there is any.
     fn float_sources(self, lane: Lane) -> Option<f64> {
         let site = self.site();
