@@ -12,6 +12,7 @@ mod job;
 mod logs;
 mod merge;
 mod needs;
+mod nesting;
 mod protocol;
 mod run;
 mod worker;

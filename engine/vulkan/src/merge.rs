@@ -2,10 +2,10 @@
 //!
 //! Each lane's log gives the order of its own events, and each ballot says which lanes shared one.
 //! That leaves only the order between lanes that are apart, which a device does not tell. They are
-//! laid out as the source nests: one side of a branch runs until it has to wait, then the other.
+//! laid out as the source nests: the lanes that are deepest in it go first, so one side of a branch
+//! runs to its end, then the other, and only then what lies behind it.
 
 use std::cmp::Reverse;
-use std::iter::successors;
 
 use half::f16;
 use trace_format::{
@@ -15,6 +15,7 @@ use wavedbg_spirv::{Burst, Instrumented, Piece, Plan, UNKNOWN_MEMORY};
 
 use crate::DeviceError;
 use crate::logs::Logs;
+use crate::nesting::{Nesting, is_in};
 
 /// The events of one workgroup.
 pub struct Merged {
@@ -51,6 +52,7 @@ struct Merger<'a> {
     instrumented: &'a Instrumented,
     mask_words: usize,
     lanes: Vec<Cursor>,
+    nesting: Nesting<'a>,
     /// For each burst, the number of the wave's events up to its latest run.
     last_runs: Vec<usize>,
     /// The lanes that have events left.
@@ -79,6 +81,7 @@ pub fn group(
             instrumented,
             mask_words: wave_size.div_ceil(32) as usize,
             lanes: threads.iter().map(|thread| cursor(thread).unwrap_or_default()).collect(),
+            nesting: Nesting::new(&plan.maps),
             last_runs: vec![0; instrumented.bursts.len()],
             live: LaneMask::first_lanes(wave_size),
             cut: false,
@@ -124,8 +127,9 @@ impl Merger<'_> {
             for event in &burst.events {
                 log.push(event.site, mask, barriers);
                 self.push_columns(&mut log, &event.columns, mask);
-                let kind = &self.maps.sites[event.site].kind;
-                barriers += u32::from(*kind == SiteKind::Barrier(Barrier::Workgroup));
+                let site = &self.maps.sites[event.site];
+                self.nesting.pass(site, mask);
+                barriers += u32::from(site.kind == SiteKind::Barrier(Barrier::Workgroup));
             }
             for lane in mask.lanes() {
                 let cursor = &mut self.lanes[lane.index()];
@@ -178,7 +182,8 @@ impl Merger<'_> {
         }
         let urgency = |head: &&Head| {
             let waits = ready.iter().any(|&other| self.has_overtaken(**head, other));
-            (!waits, self.latest(head.mask), Reverse((head.site, head.mask.first())))
+            let depth = self.nesting.depth(&self.maps.sites[head.site], head.mask);
+            (depth, !waits, self.latest(head.mask), Reverse((head.site, head.mask.first())))
         };
         let best = ready.iter().max_by_key(urgency).copied();
         self.is_consistent &= best.is_some();
@@ -196,9 +201,9 @@ impl Merger<'_> {
     fn has_overtaken(&self, own: Head, other: Head) -> bool {
         let maps = self.maps;
         let [ours, theirs] = [own, other].map(|head| &maps.sites[head.site]);
-        let is_next_turn = |turn: &Site, body: &Site| {
-            let mut around = successors(body.construct, |&id| maps.constructs[id].parent);
-            matches!(turn.kind, SiteKind::Iteration(id) if around.any(|around| around == id))
+        let is_next_turn = |turn: &Site, body: &Site| match turn.kind {
+            SiteKind::Iteration(id) => is_in(maps, body, id),
+            _ => false,
         };
         let is_behind =
             !is_next_turn(theirs, ours) && (is_next_turn(ours, theirs) || other.site < own.site);
@@ -253,4 +258,52 @@ impl Merger<'_> {
 fn exact_half(bits: u32) -> Option<u32> {
     let half = f16::from_f32(f32::from_bits(bits));
     (half.to_f32().to_bits() == bits).then_some(half.to_bits().into())
+}
+
+#[cfg(test)]
+mod tests {
+    use trace_format::Trace;
+    use wavedbg_spirv::{Instrumenting, LogShape, instrument};
+
+    use super::*;
+
+    /// What the lanes of a wave wrote for these events, without the values.
+    fn logs_of(log: &WaveLog, instrumented: &Instrumented, threads: u32) -> Logs {
+        let shape = LogShape::new(64, 1, threads);
+        let mut cells = vec![[0; 4]; (shape.bytes(shape.capacity) / LogShape::CELL_BYTES) as usize];
+        for lane in 0..threads {
+            let cell = |row: u32| (LogShape::FIRST_CELL + row * shape.width + lane) as usize;
+            let mut count = 0;
+            for step in (0..log.len()).filter(|&step| log.mask(step).0 >> lane & 1 == 1) {
+                let mut bursts = (0..).zip(&instrumented.bursts);
+                if let Some((number, burst)) =
+                    bursts.find(|(_, burst)| burst.events[0].site == log.site(step))
+                {
+                    cells[cell(1 + count)] = [number, log.mask(step).0 as u32, 0, 0];
+                    count += burst.cells;
+                }
+            }
+            cells[cell(0)] = [count, 0, lane, 32];
+        }
+        let bytes = cells.into_iter().flatten().flat_map(u32::to_le_bytes).collect();
+        Logs::new(bytes, shape, threads, shape.capacity).unwrap()
+    }
+
+    #[test]
+    fn every_run_of_a_case_comes_before_the_code_behind_its_switch() {
+        let root = env!("CARGO_MANIFEST_DIR");
+        let path = format!("{root}/../../tests/traces/nvidia-return-in-case.wavetrace");
+        let trace = Trace::open(path.as_ref()).unwrap();
+        let (plan, record) = (Plan::new(&trace.dispatch).unwrap(), &trace.options.record);
+        let how = Instrumenting { wave_size: 32, groups: [1; 3], record, has: &|_| true };
+        let instrumented = instrument(&plan, how).unwrap();
+        let logs = logs_of(&trace.execution.groups[0].waves[0].log, &instrumented, 4);
+
+        let log = group(&logs, 0, &plan, &instrumented, 32).unwrap().waves.remove(0).log;
+        let site = |step: usize| &plan.maps.sites[log.site(step)];
+        let ops = (0..log.len()).filter(|&step| matches!(site(step).kind, SiteKind::WaveOp { .. }));
+        let order: Vec<_> =
+            ops.map(|step| (site(step).location.unwrap().line, log.mask(step).0)).collect();
+        assert_eq!(order, [(12, 0b0001), (16, 0b0010), (16, 0b0100), (19, 0b1001)]);
+    }
 }
