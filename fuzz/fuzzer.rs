@@ -14,7 +14,7 @@ use targets::{TARGETS, Target};
 static TARGET: LazyLock<Target> = LazyLock::new(|| {
     let name = env::var("FUZZ_TARGET").unwrap_or_default();
     let target = TARGETS.into_iter().find(|target| target.name == name);
-    target.expect("FUZZ_TARGET is trace, module, directives or commands")
+    target.expect("FUZZ_TARGET is trace, module, directives, job or commands")
 });
 
 fn write_seeds() {

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use trace_format::Trace;
+use wavedbg_runner::Report;
 
 use crate::script::{self, ScriptArgs};
-use crate::{session, watch};
+use crate::{run, session, watch};
 
 #[derive(clap::Args)]
 pub struct BatchArgs {
@@ -27,8 +27,13 @@ impl BatchArgs {
         if self.watch { watch::on_each_save(file, job) } else { job(&mut Vec::new()) }
     }
 
-    /// Runs the commands over a trace, as [`script::answer`] does.
-    pub fn answer(&self, trace: Trace, as_json: bool) -> anyhow::Result<bool> {
-        script::answer(&self.script.lines()?, &mut session::debugger(trace), as_json)
+    /// Runs the commands over a run's traces, as [`script::answer`] does.
+    pub fn answer(&self, mut report: Report, as_json: bool) -> anyhow::Result<bool> {
+        run::warn_of_cut(&report);
+        script::answer(
+            &self.script.lines()?,
+            &mut session::debugger(report.take_traces()?),
+            as_json,
+        )
     }
 }

@@ -2,8 +2,8 @@
 
 use std::process::ExitCode;
 
-use trace_format::Progress;
 use wavedbg_frontend::{PINNED_SLANGC, Tool, cache_folder, install_slangc};
+use wavedbg_progress::Progress;
 use wavedbg_vulkan::{DeviceInfo, Gpu};
 
 use crate::terminal;
@@ -23,7 +23,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut rows = vec![("wavedbg", env!("CARGO_PKG_VERSION").to_owned())];
     rows.extend(Tool::ALL.map(|tool| (tool.name(), compiler(tool))));
     rows.push(("naga", "built in, for WGSL".to_owned()));
-    rows.push(("emulator", format!("built in, on {} CPU threads", crate::options::cores())));
+    rows.push(("emulator", format!("built in, on {} CPU threads", wavedbg_runner::cores())));
     rows.push(("vulkan", devices()));
     rows.push(("cache", cache()));
     let row =
@@ -39,6 +39,7 @@ fn compiler(tool: Tool) -> String {
         }
         Tool::Dxc => "HLSL goes through slangc instead".to_owned(),
         Tool::Glslang => "GLSL needs it".to_owned(),
+        Tool::SpirvAs => "Amber files with SPIR-V assembly need it".to_owned(),
     };
     match tool.find() {
         Ok(Some(path)) => match tool.version(&path) {
@@ -51,7 +52,8 @@ fn compiler(tool: Tool) -> String {
 }
 
 fn devices() -> String {
-    let (gpu, progress) = (Gpu::new(crate::device::default_settings()), Progress::default());
+    let (gpu, progress) =
+        (Gpu::new(wavedbg_runner::default_device_settings()), Progress::default());
     let devices = match gpu.devices(&progress) {
         Ok(devices) => devices,
         Err(error) => return format!("{error}\nonly --backend vulkan needs a device"),

@@ -4,7 +4,9 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use wavedbg_debugger::{Recording, WaveRef};
+use anyhow::Context;
+use wavedbg_debugger::{Debugger, Recording, WaveRef};
+use wavedbg_files::{Kind, Readers};
 use wavedbg_tui::Look;
 
 use crate::json;
@@ -23,6 +25,9 @@ Commands move the cursor before the listing or the picture is made; their answer
 pub struct Args {
     /// A .wavetrace file
     trace: PathBuf,
+    /// Only this dispatch, counted from 0 [default: all for jsonl, else where the trace was saved]
+    #[arg(long, value_name = "N")]
+    dispatch: Option<u32>,
     #[arg(long, value_enum, default_value = "jsonl")]
     format: Format,
     /// Write to this file, and not to standard output
@@ -37,7 +42,7 @@ pub struct Args {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
-    /// One event a line, of every recorded wave
+    /// One event a line, of every recorded wave of every dispatch
     Jsonl,
     /// The source with its masks, the findings, the notes and the state at the cursor
     Text,
@@ -52,35 +57,53 @@ fn size(text: &str) -> Result<(u16, u16), &'static str> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    if let Some(path) = &args.output
-        && path.canonicalize().is_ok_and(|path| Some(path) == args.trace.canonicalize().ok())
-    {
-        anyhow::bail!("{} is the trace itself; give the export another name", path.display());
-    }
-    let look = Look { colour: true, ascii: args.session.is_ascii() };
-    let mut app = args.session.app(session::open_trace(&args.trace)?, look)?;
-    let mut write = |out: &mut dyn Write| match args.format {
-        Format::Jsonl => events(app.debugger().recording(), out),
-        Format::Text => out.write_all(app.debugger().listing().as_bytes()),
-        Format::Svg => out.write_all(app.svg(args.size.0, args.size.1).as_bytes()),
+    let kind = match args.format {
+        Format::Jsonl => Kind::Events,
+        Format::Text => Kind::Listing,
+        Format::Svg => Kind::Svg,
     };
-    if let Some(path) = &args.output {
-        let mut bytes = Vec::new();
-        write(&mut bytes)?;
-        trace_format::write_atomically(path, &bytes)?;
-    } else {
-        let mut out = BufWriter::new(io::stdout().lock());
-        match write(&mut out).and_then(|()| out.flush()) {
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
-            result => result?,
+    args.output.iter().try_for_each(|path| wavedbg_files::check(path, kind))?;
+    let look = Look { colour: true, ascii: args.session.is_ascii() };
+    let mut app = args.session.app(session::open_traces(&args.trace, args.dispatch)?, look)?;
+    let mut write = |out: &mut dyn Write| {
+        let mut out = BufWriter::new(out);
+        match args.format {
+            Format::Jsonl => all_events(app.debugger(), &args, &mut out)?,
+            Format::Text => out.write_all(app.debugger().listing().as_bytes())?,
+            Format::Svg => out.write_all(app.svg(args.size.0, args.size.1).as_bytes())?,
         }
+        anyhow::Ok(out.flush()?)
+    };
+    let has_left = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
+    match &args.output {
+        Some(path) => wavedbg_files::write_with(path, kind, Readers::Usual, |file| write(file))?
+            .with_context(|| format!("cannot write {}", path.display()))?,
+        None => match write(&mut io::stdout().lock()) {
+            Err(error) if error.downcast_ref().is_some_and(has_left) => {}
+            result => result?,
+        },
     }
     Ok(ExitCode::SUCCESS)
 }
 
+/// The events of the dispatch that was asked for, or of one dispatch after the other.
+fn all_events(debugger: &Debugger, args: &Args, out: &mut dyn Write) -> anyhow::Result<()> {
+    let all = 0..debugger.summaries().len() as u32;
+    let warned = debugger.recording().trace().provenance.damage.clone();
+    let is_wanted = |number: &u32| args.dispatch.is_none_or(|wanted| wanted == *number);
+    for number in all.filter(|number| is_wanted(number) && !debugger.is_left_out(*number)) {
+        debugger.visit(number, |recording| {
+            let damage = &recording.trace().provenance.damage;
+            if *damage != warned {
+                session::warn_of_damage(&args.trace, damage);
+            }
+            events(recording, out)
+        })??;
+    }
+    Ok(())
+}
+
 fn events(recording: &Recording, out: &mut dyn Write) -> io::Result<()> {
     let mut steps = recording.waves().flat_map(WaveRef::steps).filter(|step| step.is_shown());
-    steps.try_for_each(|step| {
-        out.write_all(json::line(&json::record(step.event_facts())).as_bytes())
-    })
+    steps.try_for_each(|step| out.write_all(json::line(&step.event_json()).as_bytes()))
 }

@@ -1,9 +1,10 @@
 //! Runs and answers as JSON. Scripts depend on these keys: add to them, and never change one.
 
 use serde_json::{Map, Value, json};
-use trace_format::{Backend, Finding, Location, Maps, Number, printable};
-use wavedbg_debugger::Fact;
-use wavedbg_runner::{Report, Timing};
+use trace_format::{Backend, Finding, Location, Maps, printable};
+use wavedbg_debugger::json_number;
+use wavedbg_frontend::images::{extent, format_name};
+use wavedbg_runner::{Ran, Report, Timing};
 
 use crate::report::values;
 
@@ -22,43 +23,61 @@ pub fn line(value: &Value) -> String {
     line + "\n"
 }
 
+/// The keys that are about one dispatch speak of the last one.
 pub fn report(report: &Report) -> Value {
-    let trace = &report.trace;
-    let (execution, maps) = (&trace.execution, &trace.maps);
-    let mut buffers = Map::new();
-    for (id, _) in execution.outputs.iter().filter(|(_, output)| output.is_some()) {
-        let name = &trace.dispatch.buffers[id].name;
-        let key =
-            if buffers.contains_key(name) { format!("{name}#{}", id.0) } else { name.clone() };
-        buffers.insert(
-            key,
-            values(report, id)
-                .take(MAX_VALUES)
-                .map(|value| value.map_or(Value::Null, number))
-                .collect(),
+    let (mut buffers, mut images) = (Map::new(), Map::new());
+    for (number, snapshot) in &report.outputs {
+        let values = values(snapshot).take(MAX_VALUES);
+        let values: Value = values.map(|value| value.map_or(Value::Null, json_number)).collect();
+        let (all, value) = match snapshot.view.image {
+            None => (&mut buffers, values),
+            Some(image) => (
+                &mut images,
+                json!({"size": extent(&image), "format": format_name(image.format),
+                "mips": image.mips, "values": values}),
+            ),
+        };
+        let name = &snapshot.name;
+        all.insert(
+            if all.contains_key(name) { format!("{name}#{number}") } else { name.clone() },
+            value,
         );
     }
-    let (backend, device) = match &execution.backend {
+    let (all, last) = (|| report.dispatches.iter(), report.last());
+    let (backend, device) = match &last.backend {
         Backend::Emulator => ("emulator", None),
         Backend::Vulkan { device, .. } => ("vulkan", Some(device)),
     };
-    let prints = execution.prints.iter().map(|print| {
-        let (file, line) = place(maps, print.location);
-        json!({"group": print.group, "wave": print.wave, "lane": print.lane.0, "file": file, "line": line, "text": print.text})
+    let prints = all().flat_map(|ran| {
+        ran.prints.iter().map(|print| {
+            let (file, line) = place(ran.maps(), print.location);
+            json!({"dispatch": ran.known_as(), "group": print.group.coordinates(), "wave": print.wave, "lane": print.lane.0,
+                "file": file, "line": line, "text": print.text})
+        })
     });
+    let findings = all().flat_map(|ran| {
+        ran.findings.iter().map(|found| finding(found, ran.maps(), ran.known_as()))
+    });
+    let dispatch = |ran: &Ran| {
+        json!({"number": ran.known_as(), "shader": ran.shader.to_string_lossy(), "entry": ran.entry(), "groups": ran.groups,
+            "group_size": ran.maps().group_size, "wave_size": ran.options.wave_size, "compiler": ran.compiler})
+    };
     json!({
-        "verdict": trace.judgement.verdict.name(),
+        "verdict": report.verdict.name(),
+        "compiler": last.compiler,
         "backend": backend,
         "device": device,
-        "wave_size": trace.options.wave_size,
-        "groups": trace.dispatch.groups,
-        "group_size": maps.group_size,
-        "ending": execution.ending.name(),
+        "wave_size": report.wave_size,
+        "groups": last.groups,
+        "group_size": last.maps().group_size,
+        "ending": last.ending.name(),
+        "dispatches": all().map(dispatch).collect::<Value>(),
         "buffers": buffers,
-        "findings": execution.findings.iter().map(|found| finding(found, maps)).collect::<Value>(),
-        "failures": trace.judgement.failures,
+        "images": images,
+        "findings": findings.collect::<Value>(),
+        "failures": report.failures(),
         "prints": prints.collect::<Value>(),
-        "notices": trace.notices,
+        "notices": report.notices(),
         "timing": timing(report.timing),
     })
 }
@@ -68,20 +87,27 @@ pub fn timing(timing: Timing) -> Value {
         "dispatch_s": timing.device.plain, "recording_dispatch_s": timing.device.recording})
 }
 
-pub fn finding(finding: &Finding, maps: &Maps) -> Value {
+pub fn finding(finding: &Finding, maps: &Maps, dispatch: usize) -> Value {
     let related = finding.related.iter().map(|related| {
         let (file, line) = place(maps, Some(related.location));
         json!({"file": file, "line": line, "label": related.label})
     });
+    let stack = finding.stack.iter().map(|frame| {
+        let (file, line) = place(maps, frame.location);
+        json!({"function": frame.function, "file": file, "line": line})
+    });
     let (file, line) = place(maps, finding.location);
     json!({
         "code": finding.code.name(),
-        "severity": finding.code.severity().name(),
+        "severity": finding.severity.name(),
         "message": finding.message,
         "file": file,
         "line": line,
         "related": related.collect::<Value>(),
-        "group": finding.group,
+        "stack": stack.collect::<Value>(),
+        "help": wavedbg_findings::help(finding),
+        "dispatch": dispatch,
+        "group": finding.group.coordinates(),
         "wave": finding.wave,
         "lanes": format!("{:#x}", finding.lanes.0),
         "wave_size": finding.wave_size,
@@ -90,40 +116,6 @@ pub fn finding(finding: &Finding, maps: &Maps) -> Value {
     })
 }
 
-/// A float keeps the digits of its own width. NaN and the infinities are strings.
-fn number(number: Number) -> Value {
-    match number {
-        Number::Bool(value) => value.into(),
-        Number::Int(value) => value.into(),
-        Number::Uint(value) => value.into(),
-        Number::Float(_) | Number::Double(_) => {
-            let text = number.to_string();
-            let finite = text.parse().ok().and_then(serde_json::Number::from_f64);
-            finite.map_or(Value::String(text), Value::Number)
-        }
-    }
-}
-
 fn place(maps: &Maps, location: Option<Location>) -> (Option<&str>, Option<u32>) {
     location.map(|at| (maps.files[at.file].name.as_str(), at.line)).unzip()
-}
-
-/// Facts as a JSON object.
-pub fn record(facts: Vec<(&'static str, Fact)>) -> Value {
-    facts
-        .into_iter()
-        .map(|(name, fact)| (name.to_owned(), value(fact)))
-        .collect::<Map<_, _>>()
-        .into()
-}
-
-fn value(fact: Fact) -> Value {
-    match fact {
-        Fact::None => Value::Null,
-        Fact::Number(value) => number(value),
-        Fact::Text(text) => text.into(),
-        Fact::Mask(mask) => mask.to_string().into(),
-        Fact::List(facts) => facts.into_iter().map(value).collect(),
-        Fact::Record(facts) => record(facts),
-    }
 }

@@ -1,21 +1,29 @@
 //! The `wavedbg` command: one thin file a subcommand, and all the printing.
 
 mod batch;
+#[cfg(unix)]
+mod capture;
 mod check;
-mod device;
+mod coverage;
+mod dap;
 mod diff;
 mod doctor;
 mod export;
+mod extract;
 mod findings;
 mod hint;
 mod json;
+mod list;
 mod options;
 mod record;
 mod replay;
 mod report;
+mod review;
 mod run;
+mod sarif;
 mod script;
 mod session;
+mod signals;
 mod terminal;
 mod test;
 mod waiting;
@@ -30,7 +38,9 @@ Examples:
   wavedbg run test.slang                 step through a shader, with every lane in view
   wavedbg run scan.comp --groups 4 --buffer data=iota:1024 --no-tui
   wavedbg check test.slang               find what would break on another GPU
+  wavedbg run sort.toml                  step through a job of many dispatches
   wavedbg record test.slang -o bug.wavetrace
+  wavedbg capture -o app.wavetrace -- ./app      then: wavedbg check app.wavetrace
   wavedbg test shaders/ --junit results.xml
 
 Exit status: 0 fine; 1 an expectation failed, the run did not finish, check found a bug or two
@@ -52,6 +62,13 @@ enum Command {
     Record(record::Args),
     /// Hunt wave bugs: every check, at every wave size and under every legal schedule
     Check(check::Args),
+    /// Run a Vulkan program, and save its dispatches with their data
+    #[cfg(unix)]
+    Capture(capture::Args),
+    /// Write one dispatch of a trace as a job file, to run it with your source
+    Extract(extract::Args),
+    /// List the dispatches of a trace
+    List(list::Args),
     /// Open a saved trace in the debugger
     Replay(replay::Args),
     /// Find the first place where two traces part, and say whether that is allowed
@@ -60,6 +77,8 @@ enum Command {
     Export(export::Args),
     /// Run test files and folders, and judge each by its own expectations
     Test(test::Args),
+    /// Serve an editor: speak the Debug Adapter Protocol on standard input and output
+    Dap,
     /// Show the compilers and devices that are found, and what to do about any that is missing
     Doctor(doctor::Args),
     /// Print completions for a shell
@@ -76,19 +95,30 @@ fn main() -> ExitCode {
     }
     let matches = Cli::command().get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let given =
-        || matches.subcommand().map_or(Vec::new(), |(_, own)| options::ShaderArgs::words(own));
-    let result = match cli.command {
+    let given = || matches.subcommand().map_or(Vec::new(), |(_, own)| options::words(own));
+    let signals = match cli.command {
+        // It hands them to the program.
+        #[cfg(unix)]
+        Command::Capture(_) => Ok(()),
+        _ => signals::install(),
+    };
+    let result = signals.map_err(Into::into).and_then(|()| match cli.command {
+        #[cfg(unix)]
+        Command::Capture(args) => capture::run(args),
+        Command::Extract(args) => extract::run(args),
         Command::Run(args) => run::run(args, &given()),
         Command::Record(args) => record::run(args, &given()),
         Command::Check(args) => check::run(args, &given()),
         Command::Test(args) => test::run(args, &given()),
+        Command::List(args) => list::run(args),
         Command::Replay(args) => replay::run(args),
         Command::Export(args) => export::run(args),
         Command::Diff(args) => diff::run(args),
+        Command::Dap => dap::run(),
         Command::Doctor(args) => doctor::run(args),
         Command::Completions { shell } => completions(shell),
-    };
+    });
+    signals::finish();
     result.unwrap_or_else(|error| {
         terminal::complain(&error);
         ExitCode::from(IMPOSSIBLE)

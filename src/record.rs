@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use wavedbg_files::Kind;
+use wavedbg_runner::{KeepSettings, Settings, ShaderSettings};
+
 use crate::batch::BatchArgs;
 use crate::hint::Hints;
-use crate::options::{KeepArgs, ShaderArgs};
-use crate::{IMPOSSIBLE, run, terminal, watch};
+use crate::{IMPOSSIBLE, options, run, terminal, watch};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -18,7 +20,7 @@ It exits with 0 when the run finished, whatever the verdict and the findings.";
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A .slang, .hlsl, .test, .comp, .wgsl or .spv file
+    #[arg(help = options::FILE)]
     file: PathBuf,
     /// The trace to write
     #[arg(short, long, value_name = "T.wavetrace")]
@@ -26,10 +28,13 @@ pub struct Args {
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
+    /// The dispatch of a job at which the trace opens, or the one of a trace to record again
+    #[arg(long, value_name = "N")]
+    dispatch: Option<u32>,
     #[command(flatten)]
-    shader: ShaderArgs,
+    shader: ShaderSettings,
     #[command(flatten)]
-    keep: KeepArgs,
+    keep: KeepSettings,
     #[command(flatten)]
     batch: BatchArgs,
 }
@@ -40,23 +45,26 @@ pub fn run(args: Args, given: &[String]) -> anyhow::Result<ExitCode> {
 
 /// Adds the files that it reads to `paths`.
 fn once(args: &Args, given: &[String], paths: &mut Vec<PathBuf>) -> anyhow::Result<ExitCode> {
-    let mut request = args.shader.request(&args.file);
-    args.keep.apply(&mut request);
-    request.blames = !args.json;
-    let report = run::perform(&request)?;
+    wavedbg_files::check(&args.output, Kind::Trace)?;
+    let (shader, keep) = (args.shader.clone(), args.keep.clone());
+    let mut request = options::request(
+        &args.file,
+        &Settings { shader, keep, wave_sizes: Vec::new() },
+        args.dispatch,
+    )?;
+    (request.blames, request.opening) = (!args.json, Some(args.dispatch.unwrap_or(0)));
+    paths.extend(request.paths());
+    let mut report = run::perform(&request)?;
     paths.extend(watch::paths(&report));
     let target = args.output.display();
-    if args.output.canonicalize().is_ok_and(|path| report.paths.contains(&path)) {
-        anyhow::bail!("{target} is an input of this run; give the trace another name");
-    }
-    let bytes = report.trace.save(&args.output)?;
+    let bytes = report.save_traces(&args.output)?;
     let finished = run::finished(&report);
     if args.batch.script.is_given() {
-        if !args.batch.answer(report.trace, args.json)? {
+        if !args.batch.answer(report, args.json)? {
             return Ok(ExitCode::from(IMPOSSIBLE));
         }
     } else {
-        let hints = Hints::new(&args.file, given).with_trace(&args.output);
+        let hints = Hints::new(&args.file, given).of_report(&report).with_trace(&args.output);
         run::print(&report, &args.file, &hints, args.json)?;
         if !args.json {
             let (size, open) = (bytes.div_ceil(1000), hints.open());

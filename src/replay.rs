@@ -9,6 +9,7 @@ const EXAMPLES: &str = "\
 Examples:
   wavedbg replay bug.wavetrace
   wavedbg replay bug.wavetrace --at 'origin Out[37]'
+  wavedbg replay sort.wavetrace --dispatch 3
   wavedbg replay bug.wavetrace -x 'until wave-op' -x 'info op' --json";
 
 #[derive(clap::Args)]
@@ -16,6 +17,9 @@ Examples:
 pub struct Args {
     /// A .wavetrace file
     trace: PathBuf,
+    /// Open at this dispatch, counted from 0 [default: where the trace was saved]
+    #[arg(long, value_name = "N")]
+    dispatch: Option<u32>,
     /// Say what the trace holds, and open no screen
     #[arg(long)]
     no_tui: bool,
@@ -27,7 +31,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let trace = session::open_trace(&args.trace)?;
+    let trace = session::open_traces(&args.trace, args.dispatch)?;
     if args.session.script.is_given() || args.no_tui || args.json || !session::has_screen() {
         return args.session.answer(trace, args.json);
     }

@@ -1,14 +1,14 @@
 //! A debugging session over a trace: a script of commands, or the screen.
 
 use std::io::{self, IsTerminal};
+use std::path::Path;
 use std::process::ExitCode;
-use std::sync::mpsc::Receiver;
 
 use anyhow::Context;
-use trace_format::Trace;
+use trace_format::{TraceError, TraceFile};
 use wavedbg_debugger::Debugger;
-use wavedbg_runner::Rerun;
-use wavedbg_tui::{App, Look, Update};
+use wavedbg_runner::{Rerun, Traces};
+use wavedbg_tui::{App, Look};
 
 use crate::script::{self, ScriptArgs};
 use crate::watch::Watch;
@@ -36,21 +36,47 @@ pub fn look(ascii: bool) -> Look {
     Look { colour: terminal::has_colour(), ascii }
 }
 
-pub fn debugger(trace: Trace) -> Debugger {
-    Debugger::new(trace, Box::new(Rerun))
+pub fn debugger(traces: Traces) -> Debugger {
+    Debugger::new(traces, Box::new(Rerun))
 }
 
-/// Reads a trace, and warns of any damage.
-pub fn open_trace(path: &std::path::Path) -> anyhow::Result<Trace> {
-    let trace = Trace::open(path).map_err(|error| match error {
-        trace_format::TraceError::Read { .. } => anyhow::Error::new(error),
-        _ => anyhow::Error::new(error).context(path.display().to_string()),
-    })?;
-    if !trace.provenance.damage.is_empty() {
-        let text = format!("{} is damaged: {}", path.display(), trace.provenance.damage.join("; "));
-        eprintln!("warning: {}", terminal::clean(&text));
+/// As [`debugger`]. A captured dispatch has no steps, nor may one of many, and then its first
+/// workgroup is recorded.
+fn ready_debugger(traces: Traces) -> anyhow::Result<Debugger> {
+    let mut debugger = debugger(traces);
+    let is_captured = debugger.recording().trace().is_as_captured();
+    if (debugger.has_many_dispatches() || is_captured) && debugger.here().is_none() {
+        let number = debugger.dispatch();
+        waiting::with_bar(|progress| debugger.select_dispatch(number, progress))??;
     }
-    Ok(trace)
+    Ok(debugger)
+}
+
+/// Opens the list of a trace's dispatches.
+pub fn open_file(path: &Path) -> anyhow::Result<TraceFile> {
+    TraceFile::open(path).map_err(|error| match error {
+        TraceError::Read { .. } => anyhow::Error::new(error),
+        _ => anyhow::Error::new(error).context(path.display().to_string()),
+    })
+}
+
+/// Opens a trace at a dispatch, or else where it was saved, and warns of any damage.
+pub fn open_traces(path: &Path, dispatch: Option<u32>) -> anyhow::Result<Traces> {
+    traces_of(open_file(path)?, path, dispatch)
+}
+
+/// As [`open_traces`], for a file that is open.
+pub fn traces_of(file: TraceFile, path: &Path, dispatch: Option<u32>) -> anyhow::Result<Traces> {
+    let number = dispatch.unwrap_or(file.opening());
+    let traces = Traces::of(file, number).with_context(|| path.display().to_string())?;
+    warn_of_damage(path, &traces.trace().provenance.damage);
+    Ok(traces)
+}
+
+pub fn warn_of_damage(path: &Path, damage: &[String]) {
+    if !damage.is_empty() {
+        terminal::warn(&format!("{} is damaged: {}", path.display(), damage.join("; ")));
+    }
 }
 
 impl SessionArgs {
@@ -63,8 +89,8 @@ impl SessionArgs {
     }
 
     /// A screen on which every command has been carried out, with no answer printed.
-    pub fn app(&self, trace: Trace, look: Look) -> anyhow::Result<App> {
-        let mut app = App::new(debugger(trace), look);
+    pub fn app(&self, traces: Traces, look: Look) -> anyhow::Result<App> {
+        let mut app = App::new(ready_debugger(traces)?, look);
         for line in self.at.iter().chain(&self.script.lines()?) {
             waiting::with_bar(|progress| app.run(line, progress))?
                 .with_context(|| format!("`{line}`"))?;
@@ -74,8 +100,8 @@ impl SessionArgs {
 
     /// Prints the answer to each command, and stops at the first that fails. With no script, it
     /// says what the trace holds and where it opens.
-    pub fn answer(&self, trace: Trace, as_json: bool) -> anyhow::Result<ExitCode> {
-        let mut debugger = debugger(trace);
+    pub fn answer(&self, traces: Traces, as_json: bool) -> anyhow::Result<ExitCode> {
+        let mut debugger = ready_debugger(traces)?;
         for line in &self.at {
             waiting::with_bar(|progress| debugger.run(line, progress))?
                 .with_context(|| format!("`{line}`"))?;
@@ -90,15 +116,9 @@ impl SessionArgs {
     }
 
     /// Opens the screen until the user quits.
-    pub fn show(&self, trace: Trace, watch: Option<Watch>) -> anyhow::Result<()> {
-        let app = self.app(trace, look(self.ascii))?;
+    pub fn show(&self, traces: Traces, watch: Option<Watch>) -> anyhow::Result<()> {
+        let app = self.app(traces, look(self.ascii))?;
         let updates = watch.map(Watch::start).transpose()?;
-        open_screen(&mut [app], updates.as_ref())
+        Ok(wavedbg_tui::open(&mut [app], updates.as_ref())?)
     }
-}
-
-/// The screen deals with signals itself, so that it can restore the terminal first.
-pub fn open_screen(apps: &mut [App], updates: Option<&Receiver<Update>>) -> anyhow::Result<()> {
-    waiting::catch_interrupt()?;
-    Ok(wavedbg_tui::open(apps, updates)?)
 }

@@ -21,6 +21,10 @@ pub fn complain(error: &anyhow::Error) {
     eprintln!("error: {}", clean(&format!("{error:#}")));
 }
 
+pub fn warn(text: &str) {
+    eprintln!("warning: {}", clean(text));
+}
+
 /// Whether standard output is a terminal whose user wants colour.
 pub fn has_colour() -> bool {
     let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());

@@ -1,17 +1,20 @@
 //! `wavedbg test`: files and folders as tests, reported as text, JSON or JUnit.
 
+use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use serde_json::{Value, json};
-use wavedbg_runner::{RunError, TestResult, TestStatus, find_tests, run_tests};
+use wavedbg_files::Kind;
+use wavedbg_runner::{
+    Coverage, Settings, ShaderSettings, TestResult, TestStatus, Tests, cores, find_tests,
+};
 
 use crate::hint::{Hints, describe_blame};
-use crate::options::{ShaderArgs, cores};
 use crate::terminal::{self, Tone, clean, paint};
-use crate::{IMPOSSIBLE, json, waiting};
+use crate::{IMPOSSIBLE, coverage, json, options, waiting};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -19,12 +22,13 @@ Examples:
   wavedbg test shaders/ --wave-size 64 --junit results.xml
   wavedbg test add.comp --buffer a=1,2,3 --expect sum=6
 
-It exits with 1 if a test failed, and else with 2 if one could not be compiled or read.";
+It exits with 1 if a test failed, and else with 2 if one could not be compiled or read, or if
+every test was skipped.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Test files, and folders of them
+    /// Test files and job files, and folders of them
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Tests to run at once [default: one for each core]
@@ -36,11 +40,16 @@ pub struct Args {
     /// Write the results as JUnit XML too
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
+    /// Write which lines ran in the emulator, as an LCOV tracefile
+    #[arg(long, value_name = "FILE")]
+    lcov: Option<PathBuf>,
     #[command(flatten)]
-    shader: ShaderArgs,
+    shader: ShaderSettings,
 }
 
 pub fn run(args: Args, given: &[String]) -> anyhow::Result<ExitCode> {
+    args.junit.iter().try_for_each(|path| wavedbg_files::check(path, Kind::Junit))?;
+    args.lcov.iter().try_for_each(|path| wavedbg_files::check(path, Kind::Lcov))?;
     let paths = find_tests(&args.paths)
         .map_err(|(path, error)| anyhow::anyhow!("cannot read {}: {error}", path.display()))?;
     anyhow::ensure!(
@@ -49,23 +58,23 @@ pub fn run(args: Args, given: &[String]) -> anyhow::Result<ExitCode> {
         args.paths[0].display()
     );
     let jobs = args.jobs.map_or_else(cores, NonZeroUsize::get).min(paths.len());
-    let mut template = args.shader.request(Path::new(""));
-    template.threads = args.shader.threads.map_or((cores() / jobs).max(1), NonZeroUsize::get);
-    if let Some(gpu) = &template.device {
-        waiting::with_bar(|progress| gpu.device(progress).map_err(RunError::Device))??;
-    }
+    let settings = Settings { shader: args.shader, ..Settings::default() };
+    let mut tests =
+        waiting::with_bar(|progress| Tests::new(&settings, options::announce, progress))??;
+    tests.covers = args.lcov.is_some();
+    let hints = Hints::new(Path::new(""), given);
 
     let bar = waiting::bar("tests");
     bar.set_length(paths.len() as u64);
     let done = |result: &TestResult| {
         if !args.json {
             // A failure to print shows again with the summary.
-            let _ = bar.suspend(|| terminal::print(&entry(result, given)));
+            let _ = bar.suspend(|| terminal::print(&entry(result, &hints)));
         }
         bar.inc(1);
     };
     let results = waiting::interruptible(
-        |progress| run_tests(&paths, &template, jobs, progress, &done),
+        |progress| tests.run(&paths, jobs, progress, &done),
         |_| bar.tick(),
     )?;
     bar.finish_and_clear();
@@ -74,17 +83,26 @@ pub fn run(args: Args, given: &[String]) -> anyhow::Result<ExitCode> {
     let (passed, skipped) = (count(TestStatus::Passed), count(TestStatus::Skipped));
     let (failed, left) = (results.len() - passed - skipped, paths.len() - results.len());
     terminal::print(&if args.json {
-        let tests: Value = results.iter().map(|result| to_json(result, given)).collect();
+        let tests: Value = results.iter().map(|result| to_json(result, &hints.whole())).collect();
         json::line(&json!({"passed": passed, "failed": failed, "skipped": skipped, "tests": tests}))
     } else {
         let stopped = if left > 0 { format!("; stopped with {left} to go") } else { String::new() };
-        format!("\n{passed} passed, {failed} failed, {skipped} skipped{stopped}\n")
+        let compilers: BTreeSet<_> = results.iter().filter_map(|result| result.compiler).collect();
+        let compiled = match Vec::from_iter(compilers).join(", ") {
+            names if names.is_empty() => names,
+            names => format!("compiled by {names}\n"),
+        };
+        format!("\n{compiled}{passed} passed, {failed} failed, {skipped} skipped{stopped}\n")
     })?;
     if let Some(path) = &args.junit {
-        let xml = to_junit(&results, given).to_string()?;
-        trace_format::write_atomically(path, xml.as_bytes())?;
+        let xml = to_junit(&results, &hints.whole()).to_string()?;
+        wavedbg_files::write(path, Kind::Junit, xml.as_bytes())?;
     }
+    let mut covered = Coverage::default();
+    results.iter().flat_map(|result| &result.coverage).for_each(|own| covered.merge(own));
+    coverage::save(&covered, args.lcov.as_deref())?;
     Ok(match (count(TestStatus::Failed) + left, failed) {
+        (0, 0) if passed == 0 => anyhow::bail!("nothing was checked, since every test was skipped"),
         (0, 0) => ExitCode::SUCCESS,
         (0, _) => ExitCode::from(IMPOSSIBLE),
         _ => ExitCode::FAILURE,
@@ -92,21 +110,25 @@ pub fn run(args: Args, given: &[String]) -> anyhow::Result<ExitCode> {
 }
 
 /// The reasons, then who stored the wrong value and how to look at it.
-fn explanation(result: &TestResult, given: &[String]) -> String {
+fn explanation(result: &TestResult, hints: &Hints) -> String {
     let mut lines = result.reasons.clone();
-    lines.extend(result.blame.as_ref().map(describe_blame));
-    if result.status == TestStatus::Failed && lines.iter().any(|line| !line.starts_with("SIMPLE")) {
+    let place = result.dispatch.map(|number| format!("in dispatch {number}, ")).unwrap_or_default();
+    lines.extend(result.blame.as_ref().map(|blame| place + &describe_blame(blame)));
+    if result.status == TestStatus::Failed && result.run_failed {
         lines.push(format!(
             "debug it: {}",
-            Hints::new(&result.path, given).at_wrong_value(result.blame.as_ref())
+            hints
+                .of_file(&result.path)
+                .of_dispatch(result.dispatch)
+                .at_wrong_value(result.blame.as_ref())
         ));
     }
     lines.join("\n")
 }
 
-fn entry(result: &TestResult, given: &[String]) -> String {
+fn entry(result: &TestResult, hints: &Hints) -> String {
     let (path, why) =
-        (clean(&result.path.display().to_string()), clean(&explanation(result, given)));
+        (clean(&result.path.display().to_string()), clean(&explanation(result, hints)));
     let indented = why.replace('\n', "\n     ");
     let line = match result.status {
         TestStatus::Passed => format!("{} {path}\n", paint("pass", Tone::Good)),
@@ -121,7 +143,7 @@ fn entry(result: &TestResult, given: &[String]) -> String {
         .fold(line, |text, check| format!("{text}     skipped {}\n", clean(check)))
 }
 
-fn to_json(result: &TestResult, given: &[String]) -> Value {
+fn to_json(result: &TestResult, hints: &Hints) -> Value {
     json!({
         "path": result.path.to_string_lossy(),
         "status": match result.status {
@@ -129,13 +151,14 @@ fn to_json(result: &TestResult, given: &[String]) -> Value {
             TestStatus::Failed | TestStatus::Broken => "fail",
             TestStatus::Skipped => "skip",
         },
-        "reason": (result.status != TestStatus::Passed).then(|| explanation(result, given)),
+        "reason": (result.status != TestStatus::Passed).then(|| explanation(result, hints)),
+        "compiler": result.compiler,
         "skipped_checks": result.skipped_checks,
         "seconds": result.time.as_secs_f64(),
     })
 }
 
-fn to_junit(results: &[TestResult], given: &[String]) -> quick_junit::Report {
+fn to_junit(results: &[TestResult], hints: &Hints) -> quick_junit::Report {
     let case = |result: &TestResult| {
         let mut status = match result.status {
             TestStatus::Passed => TestCaseStatus::success(),
@@ -144,7 +167,7 @@ fn to_junit(results: &[TestResult], given: &[String]) -> quick_junit::Report {
             }
             TestStatus::Skipped => TestCaseStatus::skipped(),
         };
-        let why = clean(&explanation(result, given));
+        let why = clean(&explanation(result, hints));
         status.set_message(why.lines().next().unwrap_or_default()).set_description(&*why);
         let mut case = TestCase::new(clean(&result.path.to_string_lossy()), status);
         case.set_classname("wavedbg").set_time(result.time);

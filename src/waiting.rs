@@ -1,14 +1,13 @@
 //! Waiting for a long job: a progress bar on the terminal, and Ctrl-C to stop it.
 
 use std::io;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use signal_hook::consts::SIGINT;
-use trace_format::Progress;
+use wavedbg_progress::Progress;
+
+use crate::signals;
 
 /// A job that ends sooner shows no bar.
 const QUIET_TIME: Duration = Duration::from_millis(600);
@@ -23,7 +22,12 @@ pub fn bar(what: &str) -> ProgressBar {
 
 /// Runs `job`, and shows the workgroups that it has finished.
 pub fn with_bar<T: Send>(job: impl FnOnce(&Progress) -> T + Send) -> io::Result<T> {
-    let (bar, started) = (bar("workgroups"), Instant::now());
+    with_bar_of("workgroups", job)
+}
+
+/// The same for a job that counts something else.
+pub fn with_bar_of<T: Send>(what: &str, job: impl FnOnce(&Progress) -> T + Send) -> io::Result<T> {
+    let (bar, started) = (bar(what), Instant::now());
     let result = interruptible(job, |progress| {
         let (done, total) = progress.position();
         if total > 0 && started.elapsed() > QUIET_TIME {
@@ -36,41 +40,23 @@ pub fn with_bar<T: Send>(job: impl FnOnce(&Progress) -> T + Send) -> io::Result<
     result
 }
 
-/// Keeps the next Ctrl-C from ending the program. It sets the flag instead.
-pub fn catch_interrupt() -> io::Result<&'static AtomicBool> {
-    static PRESSED: OnceLock<Arc<AtomicBool>> = OnceLock::new();
-    let is_first = PRESSED.get().is_none();
-    let pressed = PRESSED.get_or_init(Arc::default);
-    pressed.store(false, Ordering::Relaxed);
-    if is_first {
-        signal_hook::flag::register_conditional_default(SIGINT, pressed.clone())?;
-        signal_hook::flag::register(SIGINT, pressed.clone())?;
-    }
-    Ok(pressed)
-}
-
 /// Runs `job`, and calls `tick` now and then. The first Ctrl-C cancels the job's progress; the next
 /// one, or one after the job, ends the program as usual.
 pub fn interruptible<T: Send>(
     job: impl FnOnce(&Progress) -> T + Send,
     tick: impl Fn(&Progress),
 ) -> io::Result<T> {
-    let (pressed, progress) = (catch_interrupt()?, Progress::default());
-    let result = std::thread::scope(|scope| {
-        let (alive, ended) = mpsc::channel::<()>();
-        let progress = &progress;
-        let worker = wavedbg_runner::job_thread().spawn_scoped(scope, move || {
-            let _alive = alive;
-            job(progress)
-        })?;
-        while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
-            if pressed.load(Ordering::Relaxed) {
-                progress.cancel();
+    signals::stoppable(|progress| {
+        std::thread::scope(|scope| {
+            let (alive, ended) = mpsc::channel::<()>();
+            let worker = wavedbg_runner::job_thread().spawn_scoped(scope, move || {
+                let _alive = alive;
+                job(progress)
+            })?;
+            while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+                tick(progress);
             }
-            tick(progress);
-        }
-        Ok(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-    });
-    pressed.store(true, Ordering::Relaxed);
-    result
+            Ok(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        })
+    })
 }

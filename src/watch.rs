@@ -9,8 +9,8 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
-use trace_format::{Progress, Trace};
-use wavedbg_runner::{Report, Request, job_thread};
+use wavedbg_progress::Progress;
+use wavedbg_runner::{Report, Request, RunError, Traces, job_thread};
 use wavedbg_tui::Update;
 
 use crate::{run, terminal};
@@ -38,13 +38,16 @@ pub fn on_each_save(
 
 /// The files that a run read. One that it also writes is left out, or each run would start the next.
 pub fn paths(report: &Report) -> Vec<PathBuf> {
-    let saved: Vec<_> = report.saves.iter().filter_map(|(_, to)| to.canonicalize().ok()).collect();
-    report.paths.iter().filter(|path| !saved.contains(path)).cloned().collect()
+    let saved: Vec<_> =
+        report.saves.iter().filter_map(|(save, _)| save.path.canonicalize().ok()).collect();
+    let read = report.paths.iter().filter_map(|path| path.canonicalize().ok());
+    read.filter(|path| !saved.contains(path)).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-/// A run to repeat behind the screen, and the files that it read.
+/// A run to repeat while the screen is open, and the files that it read.
 pub struct Watch {
-    pub request: Request,
+    /// Reads a job file anew each time.
+    pub request: Box<dyn Fn() -> Result<Request, RunError> + Send>,
     pub paths: Vec<PathBuf>,
     pub started: SystemTime,
 }
@@ -64,19 +67,21 @@ impl Watch {
             updates.send(Update::Running).ok()?;
             let update = match self.run(saves, &progress) {
                 _ if progress.is_cancelled() => continue,
-                Ok(trace) => Update::Finished(Box::new(trace)),
+                Ok(traces) => Update::Finished(Box::new(traces)),
                 Err(error) => Update::Failed(format!("{error:#}")),
             };
             updates.send(update).ok()?;
         }
     }
 
-    fn run(&self, saves: &mut Saves, progress: &Progress) -> anyhow::Result<Trace> {
+    fn run(&self, saves: &mut Saves, progress: &Progress) -> anyhow::Result<Traces> {
         let started = SystemTime::now();
-        let report = wavedbg_runner::run(&self.request, progress)?;
-        run::save_buffers(&report)?;
+        let request = (self.request)()?;
+        saves.add(&request.paths(), started).context("cannot watch the new files")?;
+        let mut report = wavedbg_runner::run(&request, progress)?;
+        run::save_buffers(&report, |_| {})?;
         saves.add(&paths(&report), started).context("cannot watch the new files")?;
-        Ok(report.trace)
+        Ok(report.take_traces()?)
     }
 }
 

@@ -1,72 +1,64 @@
 //! The emulator against lavapipe's JIT, on each kernel of `benches/kernels`.
 
 use std::path::Path;
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::ratios::{Case, Clock, Column, Table};
 use crate::tool::{command, kernels, name, report, seconds};
 
-/// Each time is the best of this many, taken in turns so that a slow spell hits all cases alike.
-const ROUNDS: usize = 5;
-
 const LAVAPIPE: &str = "--backend vulkan --device llvmpipe --build plain --record none --repeat 2";
-const CASES: [&str; 8] = [
-    LAVAPIPE,
-    "--threads 1 --record none --no-checks",
-    "--threads 1 --record none",
-    "--threads 2 --record none --no-checks",
-    "--threads 2 --record none",
-    "--threads 1 --record none --no-checks --wave-size 4",
-    "--threads 1 --record none --no-checks --wave-size 128",
-    "--threads 1 --record first --no-checks",
+const ALONE: &str = "--threads 1 --record none --no-checks";
+const CHECKED: &str = "--threads 1 --record none --build debug";
+
+const CASES: [Case; 12] = [
+    Case::new(LAVAPIPE, Clock::Dispatch),
+    Case::new(ALONE, Clock::Execute),
+    Case::new(CHECKED, Clock::Execute),
+    Case::new("--threads 1", Clock::Process),
+    Case::new(LAVAPIPE, Clock::Dispatch).with_avx2(),
+    Case::new(ALONE, Clock::Execute).with_avx2(),
+    Case::new(CHECKED, Clock::Execute).with_avx2(),
+    Case::new("--threads 2 --record none --no-checks", Clock::Execute),
+    Case::new("--threads 2 --record none --build debug", Clock::Execute),
+    Case::new("--threads 1 --record none --no-checks --wave-size 4", Clock::Execute),
+    Case::new("--threads 1 --record none --no-checks --wave-size 128", Clock::Execute),
+    Case::new("--threads 1 --record first --no-checks --build plain", Clock::Execute),
 ];
 
-/// A heading, and the two cases whose times are divided.
-const RATIOS: [(&str, usize, usize); 7] = [
-    ("no checks", 1, 0),
-    ("checks", 2, 0),
-    ("2 threads", 1, 3),
-    ("2, checks", 2, 4),
-    ("4 lanes", 5, 1),
-    ("128 lanes", 6, 1),
-    ("recording", 7, 1),
+const COLUMNS: [Column; 11] = [
+    Column::Milliseconds("lavapipe", 0),
+    Column::Ratio("alone", 1, 0),
+    Column::Ratio("checks", 2, 0),
+    Column::Ratio("default", 3, 0),
+    Column::Ratio("AVX2", 5, 4),
+    Column::Ratio("+checks", 6, 4),
+    Column::Ratio("2 threads", 1, 7),
+    Column::Ratio("+checks", 2, 8),
+    Column::Ratio("4 lanes", 9, 1),
+    Column::Ratio("128 lanes", 10, 1),
+    Column::Ratio("recording", 11, 1),
 ];
 
 pub fn measure() -> Result<()> {
-    let kernels = kernels()?;
-    println!(
-        "{:32}{:>22}{:>22}{:>33}",
-        "", "time over lavapipe's", "speed-up", "time over `no checks`"
-    );
-    row("kernel", ["lavapipe", "ours"], RATIOS.map(|(heading, ..)| heading.to_owned()));
-    let mut logarithms = [0.0; RATIOS.len()];
-    for kernel in &kernels {
-        let mut best = [f64::INFINITY; CASES.len()];
-        for _ in 0..ROUNDS {
-            for (best, case) in best.iter_mut().zip(CASES) {
-                *best = best.min(
-                    time(kernel, case).with_context(|| format!("{} {case}", kernel.display()))?,
-                );
-            }
-        }
-        let ratios = RATIOS.map(|(_, above, below)| best[above] / best[below]);
-        logarithms.iter_mut().zip(ratios).for_each(|(sum, ratio)| *sum += ratio.ln());
-        let [theirs, ours] = [0, 1].map(|case| format!("{:.0} ms", best[case] * 1e3));
-        row(&name(kernel), [&theirs, &ours], ratios.map(|ratio| format!("{ratio:.2}")));
+    let mut table = Table::new(&CASES, &COLUMNS);
+    for kernel in kernels()? {
+        let context = |case: &Case| format!("{} {}", kernel.display(), case.options);
+        table.add(&name(&kernel), |case| time(&kernel, case).with_context(|| context(case)))?;
     }
-    let means = logarithms.map(|sum| format!("{:.2}", (sum / kernels.len() as f64).exp()));
-    row("geom. mean", ["", ""], means);
+    table.finish();
     Ok(())
 }
 
-fn time(kernel: &Path, case: &str) -> Result<f64> {
-    let lavapipe = [("LP_NUM_THREADS", "1"), ("LP_NATIVE_VECTOR_WIDTH", "512")];
-    let report = report(&command(kernel, case).envs(lavapipe).output()?)?;
+fn time(kernel: &Path, case: &Case) -> Result<f64> {
+    let mut command = command(kernel, case.options);
+    // With 512 bits, lavapipe's compiler crashes on cooperative matrices.
+    case.choose_vectors(&mut command, name(kernel) != "cooperative");
+    let started = Instant::now();
+    let output = command.output()?;
+    let (whole, report) = (started.elapsed().as_secs_f64(), report(&output)?);
     ensure!(report["verdict"] == "pass", "the checksum is wrong: {}", report["failures"]);
     ensure!(report["findings"] == serde_json::json!([]), "it has findings: {}", report["findings"]);
-    seconds(&report, if case == LAVAPIPE { "dispatch_s" } else { "execute_s" })
-}
-
-fn row(name: &str, [theirs, ours]: [&str; 2], cells: [String; RATIOS.len()]) {
-    println!("{name:12}{theirs:>10}{ours:>10}{}", cells.map(|cell| format!("{cell:>11}")).concat());
+    case.clock.key().map_or(Ok(whole), |key| seconds(&report, key))
 }

@@ -3,7 +3,13 @@
 //! It drives the real binary, and holds every output to its checksum. `docs/performance.md` explains
 //! the figures.
 
+mod capture;
+mod captured;
+mod dispatches;
+mod draws;
 mod kernels;
+mod llama;
+mod ratios;
 mod recording;
 mod scaling;
 mod starting;
@@ -14,11 +20,15 @@ use anyhow::{Result, ensure};
 
 type Part = (&'static str, fn() -> Result<()>);
 
-const PARTS: [Part; 5] = [
+const PARTS: [Part; 9] = [
+    ("capture", capture::measure),
+    ("dispatches", dispatches::measure),
     ("stepping", stepping::measure),
     ("starting", starting::measure),
     ("scaling", scaling::measure),
     ("kernels", kernels::measure),
+    ("captured", captured::measure),
+    ("draws", draws::measure),
     ("recording", recording::measure),
 ];
 

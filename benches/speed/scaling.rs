@@ -1,11 +1,8 @@
 //! Time and memory at ten times the threads, for the kernel with the largest buffers.
 
-use std::process::Stdio;
-use std::time::Duration;
-
 use anyhow::{Result, ensure};
 
-use crate::tool::{command, peak_megabytes, project, report, seconds};
+use crate::tool::{command, measured, project, report, seconds};
 
 const GROUPS: u32 = 8192;
 const VALUES_A_GROUP: u32 = 1024;
@@ -33,14 +30,8 @@ fn scan(groups: u32, checks: &str) -> Result<(f64, u64)> {
     let buffers = format!("--buffer scratch=zeros:{len} --buffer prefixes=zeros:{len}");
     let options = format!("--threads 1 --record none --groups {groups} {buffers} {checks}");
     let mut command = command(&project("benches/kernels/scan.slang"), &options);
-    let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-    let (process, mut peak) = (child.id(), 0);
-    let waiter = std::thread::spawn(|| child.wait_with_output());
-    while !waiter.is_finished() {
-        peak = peak.max(peak_megabytes(process).unwrap_or(0));
-        std::thread::sleep(Duration::from_millis(20));
-    }
-    let report = report(&waiter.join().expect("waiting does not panic")?)?;
+    let (output, peak) = measured(&mut command)?;
+    let report = report(&output)?;
     let sums = &report["buffers"]["checksum"];
     ensure!(*sums == serde_json::json!(checksum(groups)), "the checksum {sums} is wrong");
     Ok((seconds(&report, "execute_s")?, peak))

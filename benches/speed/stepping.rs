@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
-use trace_format::{Progress, Trace};
+use trace_format::Trace;
 use wavedbg_debugger::{Debugger, NoHost};
+use wavedbg_progress::Progress;
 use wavedbg_tui::{App, Look};
 
 use crate::tool::{BINARY, peak_megabytes, project};

@@ -17,7 +17,7 @@ const GENERATED: u64 = 36;
 
 pub fn tests() -> Vec<Trial> {
     let mut tests = trials![
-        every_kind_of_resource_and_value_is_recorded: Vulkan + Glslang + SpirvVal,
+        every_kind_of_resource_and_value_is_recorded: Recent + Glslang + SpirvVal,
         pointers_are_followed_through_calls: Vulkan + SpirvVal,
         the_emulator_does_what_a_gpu_did,
         a_gpus_grouping_is_pinned_to_its_switch,
@@ -39,7 +39,7 @@ pub fn tests() -> Vec<Trial> {
 }
 
 /// The sizes to try: lavapipe has one at a time, which its environment chooses.
-fn wave_sizes() -> Vec<u32> {
+pub fn wave_sizes() -> Vec<u32> {
     let device = device().expect("the test needs a device");
     if device.name.starts_with("llvmpipe") { vec![4, 8, 16] } else { device.wave_sizes.clone() }
 }
@@ -63,12 +63,19 @@ pub fn assert_agreement(diff: &Ran) {
 }
 
 /// Checks the instrumented module of the device's trace, with its plain copy and without.
-fn assert_valid(scratch: &Scratch) {
+pub fn assert_valid(scratch: &Scratch) {
     let trace = Trace::open(&scratch.path("device.wavetrace")).unwrap();
     let plan = Plan::new(&trace.dispatch).unwrap();
     for (wave_size, record) in [(trace.options.wave_size, Record::All), (128, trace.options.record)]
     {
-        let how = Instrumenting { wave_size, groups: [9, 2, 2], record: &record, has: &|_| true };
+        let how = Instrumenting {
+            wave_size,
+            groups: [9, 2, 2],
+            record: &record,
+            has: &|_| true,
+            rolls_all_loops: true,
+            drawing: Default::default(),
+        };
         let words = instrument(&plan, how).unwrap().module.to_words();
         let bytes: Vec<u8> = words.into_iter().flat_map(u32::to_le_bytes).collect();
         scratch.write("instrumented.spv", bytes);
@@ -209,8 +216,8 @@ fn diff_with_emulator(kept: &Path, switch: SwitchGrouping) -> Ran {
     let progress = Default::default();
     let control = wavedbg_emulator::Control { threads: 1, progress: &progress, watch: None };
     let again = wavedbg_runner::execute(&trace.dispatch, &trace.options, control).unwrap();
-    (trace.maps, trace.execution) = (again.maps, again.outcome.execution);
-    trace.save(&scratch.path("emulator.wavetrace")).unwrap();
+    (trace.maps, trace.execution) = (again.plan.maps.clone(), again.outcome.execution);
+    scratch.write("emulator.wavetrace", trace.to_bytes().unwrap());
     scratch.run(&format!("diff emulator.wavetrace '{}'", kept.display()))
 }
 

@@ -19,10 +19,11 @@ pub fn tests() -> Vec<Trial> {
         errors_in_a_section_are_at_the_files_own_line: Slangc,
         glsl_errors_are_at_the_included_line: Glslang,
         an_unknown_entry_point_lists_the_others: Slangc,
-        images_and_graphics_stages_are_refused_by_name: Slangc,
+        other_stages_are_refused_by_name: Slangc,
         the_cache_sees_changed_and_newly_nearer_includes: Slangc,
         a_compiled_module_runs_with_and_without_names: Glslang,
-        slangcs_vector_all_equal_gets_a_warning: Slangc,
+        an_invalid_module_is_not_cached: Slangc,
+        an_ending_in_capitals_runs: Slangc,
         dxc_gets_the_flags_of_a_vulkan_build: Glslang,
         recording_from_two_folders_gives_the_same_bytes: Slangc + Glslang,
     ]
@@ -119,16 +120,9 @@ fn an_unknown_entry_point_lists_the_others() {
     scratch.run("run a.slang -DVALUE=1 --entry other --expect o=2").exits(0);
 }
 
-fn images_and_graphics_stages_are_refused_by_name() {
-    let scratch = Scratch::with("a.slang", format!("Texture2D<uint> picture;\n{STORE}"));
-    let line = "a.slang '-DVALUE=picture.Load(0)' --expect o=1";
-    scratch
-        .run(&format!("run {line}"))
-        .exits(2)
-        .says("a.slang:4: images, such as `picture`, are not supported");
-    scratch.run(&format!("test {line}")).exits(0).says("skip a.slang: a.slang:4: images");
-    scratch.write("b.slang", "[shader(\"fragment\")] float4 main() : SV_Target { return 0; }");
-    scratch.run("run b.slang").exits(2).says("graphics");
+fn other_stages_are_refused_by_name() {
+    let scratch = Scratch::with("b.slang", "[shader(\"raygeneration\")] void main() {}");
+    scratch.run("run b.slang").exits(2).says("stages other than compute, vertex and fragment");
 }
 
 fn the_cache_sees_changed_and_newly_nearer_includes() {
@@ -141,7 +135,7 @@ fn the_cache_sees_changed_and_newly_nearer_includes() {
     script(&scratch, "bin/slangc", &format!("echo >> calls\nexec '{}' \"$@\"", slangc.display()));
     for _ in 0..2 {
         bare(&scratch, "run a.slang --expect o=3").exits(0);
-        assert_eq!(scratch.read("calls").len(), 2, "one call for each build, and no more");
+        assert_eq!(scratch.read("calls").len(), 3, "one call to preprocess, one for each build");
     }
 }
 
@@ -162,11 +156,28 @@ fn a_compiled_module_runs_with_and_without_names() {
     }
 }
 
-fn slangcs_vector_all_equal_gets_a_warning() {
-    let scratch = Scratch::with("a.hlsl", STORE);
-    let ran =
-        scratch.run("run a.hlsl --compiler slangc '-DVALUE=WaveActiveAllEqual(uint2(o[0], o[1]))'");
-    ran.exits(0).says("where dxc answers for each");
+/// The stand-in leaves the module cut off, as a full disk does.
+fn an_invalid_module_is_not_cached() {
+    let slangc = Tool::Slangc.find().ok().flatten().expect("the test needs slangc");
+    for left in ["", "cut"] {
+        let scratch = Scratch::with("a.slang", STORE.replace("VALUE", "7"));
+        let body = format!(
+            "'{}' \"$@\" || exit\n[ -e full ] || exit 0\n\
+             while [ \"$1\" != -o ]; do shift; done\nprintf '{left}' > \"$2\"",
+            slangc.display()
+        );
+        script(&scratch, "bin/slangc", &body);
+        scratch.write("full", "");
+        bare(&scratch, "test a.slang --expect o=7").exits(2).says("wrote no valid module");
+        fs::remove_file(scratch.path("full")).expect("the file is ours");
+        bare(&scratch, "test a.slang --expect o=7").exits(0);
+    }
+}
+
+fn an_ending_in_capitals_runs() {
+    for name in ["K.SLANG", "K.Slang", "K.HLSL"] {
+        Scratch::with(name, STORE).run(&format!("run {name} -DVALUE=7 --expect o=7")).exits(0);
+    }
 }
 
 /// A stand-in notes its arguments, and has glslang write the module.
@@ -184,7 +195,7 @@ fn dxc_gets_the_flags_of_a_vulkan_build() {
     assert_eq!(calls.matches("-spirv -E main -T cs_6_6").count(), 2, "{calls}");
     assert_eq!(
         (calls.matches("-D VALUE=32").count(), calls.matches("-fspv-debug").count()),
-        (2, 1)
+        (3, 1)
     );
 }
 

@@ -7,6 +7,7 @@ use crate::support::{Ran, Scratch, project, trials};
 
 pub fn tests() -> Vec<Trial> {
     trials![
+        origin_follows_the_element_that_was_read: Slangc,
         lanes_that_left_the_loop_do_not_join_the_sum: Slangc,
         why_names_the_loop_condition: Slangc,
         why_names_a_branch_a_break_a_continue_and_a_return: Slangc,
@@ -251,5 +252,31 @@ fn a_mistyped_command_is_explained_and_exits_2() {
     scratch.run("run a.wgsl -x 'until lunch'").exits(2).says("one of wave-op, split, join");
     scratch.run("run a.wgsl -x 'group 1'").exits(2).says("the dispatch has 1,1,1 workgroups");
     let ran = scratch.run("run a.wgsl --json -x 'break 99'");
-    assert_eq!(ran.exits(2).json()["error"], "there is no code at or behind line 99");
+    assert_eq!(ran.exits(2).json()["error"], "there is no code at or after line 99");
+}
+
+fn origin_follows_the_element_that_was_read() {
+    let source = "RWStructuredBuffer<uint> Out;
+        [shader(\"compute\"), numthreads(4, 1, 1)] void main(uint t : SV_GroupIndex) {
+            uint a[4];
+            for (uint i = 0; i < 4; i++) {
+                uint v = 100 * (i + 1) + t;
+                a[i] = v;
+            }
+            for (uint i = 0; i < 4; i++)
+                a[i] += 5;
+            Out[t] = a[0];
+        }";
+    let answer =
+        Scratch::with("a.slang", source).run("run a.slang --json -x 'origin Out[0]'").json();
+    let texts: Vec<_> = answer["sources"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| it["text"].as_str().unwrap())
+        .collect();
+    assert_eq!(
+        texts,
+        ["line 9: a[0] = 105", "line 6: a[0] = 100", "line 5: v = 100", "line 4: i = 0"]
+    );
 }

@@ -23,6 +23,10 @@ pub fn tests() -> Vec<Trial> {
         a_missing_device_is_named: Vulkan,
         what_a_device_lacks_is_named: Lavapipe,
         a_dispatch_that_never_ends_is_stopped: Lavapipe,
+        a_uniform_block_past_the_limit_is_refused: Lavapipe,
+        wgsl_stays_within_a_workgroup_array: Vulkan,
+        texel_buffers_get_only_the_usage_that_they_need: Slangc + Vulkan,
+        square_quads_run_under_either_name_of_their_extension: Slangc + Lavapipe + Recent,
         a_lost_device_is_named: Vulkan,
         a_debug_build_that_crashes_the_driver_gives_way: Vulkan + Glslang,
         a_driver_that_crashes_leaves_the_terminal_sane: Vulkan,
@@ -59,7 +63,10 @@ fn a_trace_names_its_device_and_is_never_extended() {
     let execution = open(&scratch).execution;
     let (name, driver) = (device.name.clone(), device.driver.clone());
     assert_eq!(execution.backend, Backend::Vulkan { device: name, driver });
-    assert_eq!(execution.groups.iter().map(|log| log.group).collect::<Vec<_>>(), [[2, 1, 0]]);
+    assert_eq!(
+        execution.groups.iter().map(|log| log.group.coordinates()).collect::<Vec<_>>(),
+        [[2, 1, 0]]
+    );
     scratch.run("replay device.wavetrace -x 'goto end' -x 'print id.x'").says("[ 16, 17, 18, 19");
     scratch.run("replay device.wavetrace -x 'group 0,0,0'").says("the emulator never adds");
     scratch.run("doctor").exits(0).says(&device.name);
@@ -139,12 +146,14 @@ fn a_dispatch_that_never_ends_is_stopped() {
     let source = "@group(0) @binding(0) var<storage, read_write> flag: atomic<u32>;\n\
         @compute @workgroup_size(8) fn main() { while atomicOr(&flag, 2) != 1 {} }";
     let scratch = Scratch::with("a.wgsl", source);
-    let ran = scratch.run("record a.wgsl --device lavapipe --timeout 0.5 -o device.wavetrace");
+    // Old versions of lavapipe end each loop after 65535 iterations, so there are many workgroups too.
+    let endless = "a.wgsl --groups 65535,100 --device lavapipe --timeout 0.5";
+    let ran = scratch.run(&format!("record {endless} -o device.wavetrace"));
     ran.exits(1).says("had not ended after 0.5 s").says(POINTS_TO_EMULATOR);
     assert_eq!(open(&scratch).execution.ending, Ending::StepLimit);
     scratch.run("replay device.wavetrace -x 'info trace'").says("time limit");
     scratch.run("diff device.wavetrace device.wavetrace").exits(2).says("nothing to compare");
-    let ran = scratch.run("test a.wgsl --device lavapipe --timeout 0.5 --expect flag=1");
+    let ran = scratch.run(&format!("test {endless} --expect flag=1"));
     ran.exits(1).says(POINTS_TO_EMULATOR);
 }
 
@@ -187,4 +196,47 @@ fn a_driver_that_crashes_leaves_the_terminal_sane() {
     terminal.press("", "--record none");
     terminal.press("", "the emulator needs no device");
     assert_eq!(terminal.ends(), 2);
+}
+
+fn a_uniform_block_past_the_limit_is_refused() {
+    let source = "@group(0) @binding(0) var<uniform> u: array<vec4u, 5000>;
+        @group(0) @binding(1) var<storage, read_write> o: array<u32>;
+        @compute @workgroup_size(1) fn main() { o[0] = u[4999].x; }";
+    Scratch::with("a.wgsl", source)
+        .run("run a.wgsl --backend vulkan")
+        .exits(2)
+        .says("maxUniformBufferRange");
+}
+
+/// WGSL gives a value of the same variable, or zero.
+fn wgsl_stays_within_a_workgroup_array() {
+    let source = "@group(0) @binding(0) var<storage, read_write> o: array<u32>;
+        var<workgroup> a: array<u32, 8>;
+        var<workgroup> b: array<u32, 8>;
+        @compute @workgroup_size(8) fn main(@builtin(local_invocation_index) t: u32) {
+            a[t] = 1; b[t] = 2;
+            workgroupBarrier();
+            o[t] = a[t + o[8]] * b[t];
+        }";
+    let report = Scratch::with("a.wgsl", source)
+        .run("run a.wgsl --backend vulkan --buffer o=fill:9:8 --json");
+    let values = report.exits(0).json()["buffers"]["o"].take();
+    assert!((0..8).all(|at| values[at] == 0 || values[at] == 2), "{values}");
+}
+
+/// Three channels can be read but not stored, which the validation layer holds against a buffer's usage.
+fn texel_buffers_get_only_the_usage_that_they_need() {
+    let source = "RWBuffer<float4> Out; Buffer<float3> A; RWBuffer<uint> C;
+        [numthreads(2,1,1)] void main(uint t : SV_GroupIndex) { Out[t] = float4(A[t], t); InterlockedAdd(C[0], 1); }";
+    let line =
+        "run a.hlsl --backend vulkan --buffer A=iota:2 --expect Out=0,1,2,0,3,4,5,1 --expect C=2";
+    Scratch::with("a.hlsl", source).run(line).exits(0);
+}
+
+fn square_quads_run_under_either_name_of_their_extension() {
+    let source = "RWStructuredBuffer<uint> Out;
+        [numthreads(4,2,1)] void main(uint t : SV_GroupIndex) { Out[t] = QuadReadAcrossY(t); }";
+    Scratch::with("a.hlsl", source)
+        .run("run a.hlsl --backend vulkan --expect Out=4,5,6,7,0,1,2,3")
+        .exits(0);
 }

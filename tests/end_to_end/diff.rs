@@ -2,7 +2,8 @@
 
 use libtest_mimic::Trial;
 use serde_json::{Value, json};
-use trace_format::{ColumnSource, LaneMask, Order, Progress, Role, SiteKind, Trace, WaveLog};
+use trace_format::{ColumnSource, LaneMask, Order, Role, SiteKind, Trace, WaveLog};
+use wavedbg_progress::Progress;
 
 use crate::agreement::assert_agreement;
 use crate::support::{Scratch, trials};
@@ -42,11 +43,11 @@ fn recorded(body: &str, options: [&str; 2]) -> Scratch {
 fn edit(scratch: &Scratch, change: impl FnOnce(&mut Trace)) {
     let mut trace = Trace::open(&scratch.path("b.wavetrace")).unwrap();
     change(&mut trace);
-    trace.save(&scratch.path("b.wavetrace")).unwrap();
+    scratch.write("b.wavetrace", trace.to_bytes().unwrap());
 }
 
 /// Writes the first wave again, with these steps in this order, and each column as `change` leaves it.
-fn rewrite(
+pub fn rewrite(
     trace: &mut Trace,
     steps: Vec<usize>,
     change: impl Fn(&trace_format::Site, Role, &mut Vec<u32>),

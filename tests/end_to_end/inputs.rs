@@ -76,12 +76,12 @@ fn a_wrong_name_lists_the_right_ones() {
 fn data_that_does_not_fit_says_why() {
     let scratch = Scratch::with("a.wgsl", SCALE);
     scratch.write("odd.bin", [0; 33]);
-    scratch.write("titled.csv", "x,y,z,count,weight\n1,2,3,4,5\n");
+    scratch.write("titled.csv", "x,y,z,count,weight\n1,2,z,4,5\n");
     for (options, why) in [
         ("--buffer items=1,2,3", "Item takes 5 each"),
         ("--buffer items=1,2,3,4.5,5", "4.5 does not fit the type int"),
         ("--buffer items=@odd.bin", "33 bytes make no whole number of elements"),
-        ("--buffer items=@titled.csv", "titled.csv: line 1: `x` is not a number"),
+        ("--buffer items=@titled.csv", "titled.csv: line 2: `z` is not a number"),
         (
             "--buffer items=zeros:1 --expect items=iota:2",
             "it has 10 values, but the buffer holds 5",
@@ -180,7 +180,7 @@ fn files_read_the_same_however_they_were_saved() {
     ];
     for save in savers {
         let scratch = Scratch::with("my files/p é.yaml", save(PIPELINE));
-        scratch.write("my files/in put.csv", save("1,\n2,3\n"));
+        scratch.write("my files/in put.csv", save("1,\n2,3,\n"));
         scratch.write("my files/one é.h", save("// Größe\n#define ONE 1\n"));
         for ending in ["slang", "hlsl", "comp", "wgsl"] {
             scratch.copy(&[&format!("tests/kernels/scan.{ending}")]);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use libtest_mimic::Trial;
-use trace_format::{Dispatch, Record, Trace};
+use trace_format::{Dispatch, Group, Record, Trace};
 use wavedbg_spirv::{Id, Instruction, Instrumented, Instrumenting, Module, Plan, instrument};
 
 use crate::support::{project, trials};
@@ -18,8 +18,15 @@ fn kept(name: &str) -> Dispatch {
 
 fn instrumented(dispatch: &Dispatch, words: Vec<u32>) -> Option<Instrumented> {
     let plan = Plan::new(&Dispatch { module: Arc::new(words), ..dispatch.clone() }).ok()?;
-    let record = Record::Groups(vec![[1, 0, 0]]);
-    let how = Instrumenting { wave_size: 64, groups: [2, 1, 1], record: &record, has: &|_| true };
+    let record = Record::Groups(vec![Group::Workgroup([1, 0, 0])]);
+    let how = Instrumenting {
+        wave_size: 64,
+        groups: [2, 1, 1],
+        record: &record,
+        has: &|_| true,
+        rolls_all_loops: true,
+        drawing: Default::default(),
+    };
     instrument(&plan, how).ok()
 }
 

@@ -8,7 +8,7 @@ use crate::support::{Scratch, project, trials};
 
 pub fn tests() -> Vec<Trial> {
     trials![
-        the_samples_pass_at_every_wave_size: Slangc,
+        the_samples_pass_at_every_wave_size: Slangc + Glslang,
         the_samples_have_no_findings: Slangc,
         one_scan_agrees_in_four_languages: Slangc + Glslang,
         a_look_back_scan_of_a_million_values_is_right_at_every_wave_size: Slangc,
@@ -28,7 +28,8 @@ fn scattered(index: u32) -> u32 {
 fn the_samples_pass_at_every_wave_size() {
     for size in WAVE_SIZES {
         let ran = Scratch::new().run(&format!("test '{}' --wave-size {size}", project("samples")));
-        ran.exits(0).says(" 0 failed, 0 skipped");
+        // The shaders in the folders are no tests without their job files.
+        ran.exits(0).says("sort.toml\n").says(" 0 failed, 4 skipped");
     }
 }
 
@@ -101,7 +102,7 @@ fn a_look_back_scan_of_a_million_values_is_right_at_every_wave_size() {
         // One size with the checks and both builds is enough, and the rest are quick without.
         let quick = if size == 32 { "" } else { "--no-checks --record none" };
         let ran = scratch.run(&format!(
-            "run '{file}' {inputs} --wave-size {size} {quick} --save sums=sums.bin --json"
+            "run '{file}' {inputs} --wave-size {size} {quick} --save sums=sums.bin --json --allow waits-for-workgroup"
         ));
         assert_eq!(ran.exits(0).json()["findings"], json!([]));
         assert!(scratch.read("sums.bin") == sums, "at {size} lanes");

@@ -102,7 +102,7 @@ fn an_endless_loop_stops_with_a_trace() {
 
 fn record_never_overwrites_its_source() {
     let scratch = shader(SHUFFLE);
-    scratch.run("record 'my a.wgsl' -o 'my a.wgsl'").exits(2).says("is an input of this run");
+    scratch.run("record 'my a.wgsl' -o 'my a.wgsl'").exits(2).says("is a shader");
     assert!(scratch.read("my a.wgsl").starts_with(b"@group"));
 }
 

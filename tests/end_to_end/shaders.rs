@@ -3,6 +3,8 @@
 //! The specification fixes every mask and value in them. They ask for maximal reconvergence, have no
 //! `switch` and no float, read only active lanes, store only to their own words, and always end.
 
+use crate::support::Random;
+
 const VARIABLES: [&str; 3] = ["a", "b", "c"];
 /// The words of the output that belong to each thread.
 const WORDS: u32 = 4;
@@ -19,10 +21,11 @@ layout(binding = 0) buffer Results { uint results[]; };
 ";
 
 pub fn generate(seed: u64) -> String {
-    let mut writer = Writer { state: seed, text: PREAMBLE.to_owned(), ..Writer::default() };
-    let threads = writer.pick(&[13, 16, 32, 40, 64]);
+    let mut writer =
+        Writer { random: Random(seed), text: PREAMBLE.to_owned(), ..Writer::default() };
+    let threads = writer.random.pick(&[13, 16, 32, 40, 64]);
     writer.line(format!("layout(local_size_x = {threads}) in;"));
-    for number in 0..writer.below(3) {
+    for number in 0..writer.random.below(3) {
         writer.line(format!("uint f{number}(uint a, inout uint b) {{"));
         writer.body("uint c = a ^ T;", 5, true);
         writer.functions += 1;
@@ -34,7 +37,7 @@ pub fn generate(seed: u64) -> String {
 
 #[derive(Default)]
 struct Writer {
-    state: u64,
+    random: Random,
     text: String,
     depth: usize,
     /// The statements that the function may still get.
@@ -47,18 +50,6 @@ struct Writer {
 }
 
 impl Writer {
-    /// A number below `limit`, from SplitMix64.
-    fn below(&mut self, limit: u32) -> u32 {
-        self.state = self.state.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.state ^ self.state >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        ((mixed ^ mixed >> 31) % u64::from(limit)) as u32
-    }
-
-    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
-        choices[self.below(choices.len() as u32) as usize]
-    }
-
     fn line(&mut self, line: impl AsRef<str>) {
         self.text += &format!("{}{}\n", "    ".repeat(self.depth), line.as_ref());
     }
@@ -75,7 +66,7 @@ impl Writer {
     }
 
     fn leave(&mut self) {
-        let value = format!("subgroupAdd(a) + {}", self.pick(&["b", "c", "b * c"]));
+        let value = format!("subgroupAdd(a) + {}", self.random.pick(&["b", "c", "b * c"]));
         match self.returns_value {
             true => self.line(format!("return {value};")),
             false => self.line(format!("results[T * {WORDS}] = {value}; return;")),
@@ -85,10 +76,10 @@ impl Writer {
     /// The inside of a pair of braces, which may end in a jump.
     fn block(&mut self, may_jump: bool) {
         self.depth += 1;
-        for _ in 0..=self.below(3).min(self.budget) {
+        for _ in 0..=self.random.below(3).min(self.budget) {
             self.statement();
         }
-        match self.below(8) {
+        match self.random.below(8) {
             0 | 1 if may_jump && self.loops > 0 => self.line("break;"),
             2 | 3 if may_jump && self.loops > 0 => self.line("continue;"),
             4 if may_jump => self.leave(),
@@ -99,19 +90,21 @@ impl Writer {
 
     fn statement(&mut self) {
         self.budget = self.budget.saturating_sub(1);
-        let (target, may_nest) = (self.pick(&VARIABLES), self.depth < 5 && self.budget > 0);
-        let line = match self.below(12) {
+        let (target, may_nest) = (self.random.pick(&VARIABLES), self.depth < 5 && self.budget > 0);
+        let line = match self.random.below(12) {
             0..=3 if may_nest => return self.branch(),
             4 | 5 if may_nest && self.loops < 3 => return self.repeat(),
             6 | 7 if self.functions > 0 => {
-                let (callee, argument) = (self.below(self.functions), self.value());
-                format!("{target} = f{callee}({argument}, {});", self.pick(&VARIABLES))
+                let (callee, argument) = (self.random.below(self.functions), self.value());
+                format!("{target} = f{callee}({argument}, {});", self.random.pick(&VARIABLES))
             }
-            8 => format!("results[T * {WORDS} + {}] += {target};", 1 + self.below(WORDS - 1)),
+            8 => {
+                format!("results[T * {WORDS} + {}] += {target};", 1 + self.random.below(WORDS - 1))
+            }
             9 => {
                 format!("{target} = {} ? {} : {};", self.condition(), self.wave_op(), self.value())
             }
-            _ => format!("{target} {}= {};", self.pick(&["", "+", "^"]), self.wave_op()),
+            _ => format!("{target} {}= {};", self.random.pick(&["", "+", "^"]), self.wave_op()),
         };
         self.line(line);
     }
@@ -120,7 +113,7 @@ impl Writer {
         let condition = self.condition();
         self.line(format!("if ({condition}) {{"));
         self.block(true);
-        if self.below(2) == 0 {
+        if self.random.below(2) == 0 {
             self.line("} else {");
             self.block(true);
         }
@@ -131,7 +124,7 @@ impl Writer {
     fn repeat(&mut self) {
         let (i, turns) = (format!("i{}", self.counters), format!("{} % 4u", self.value()));
         let condition = self.condition();
-        let (open, close) = match self.below(5) {
+        let (open, close) = match self.random.below(5) {
             0 => (format!("for (uint {i} = 0u; {i} < {turns}; {i}++) {{"), "}".to_owned()),
             1 => {
                 let step = format!("{i}++, c += {}", self.wave_op());
@@ -144,7 +137,7 @@ impl Writer {
                 format!(
                     "for (uint {i} = {turns};;) {{ if (subgroupBroadcastFirst({i}) != {i}) continue; if ({i}++ > 2u) break;"
                 ),
-                self.pick(&["}", "break; }"]).to_owned(),
+                self.random.pick(&["}", "break; }"]).to_owned(),
             ),
         };
         (self.counters, self.loops) = (self.counters + 1, self.loops + 1);
@@ -155,42 +148,47 @@ impl Writer {
     }
 
     fn value(&mut self) -> String {
-        let (first, second) = (self.pick(&["a", "b", "c", "T"]), self.pick(&["a", "b", "c", "T"]));
-        match self.below(4) {
+        let (first, second) =
+            (self.random.pick(&["a", "b", "c", "T"]), self.random.pick(&["a", "b", "c", "T"]));
+        match self.random.below(4) {
             0 => first.to_owned(),
-            1 => format!("({first} + {}u)", self.below(9)),
-            2 => format!("({first} >> {}u)", 1 + self.below(3)),
-            _ => format!("({first} {} {second})", self.pick(&["+", "-", "*", "^", "|"])),
+            1 => format!("({first} + {}u)", self.random.below(9)),
+            2 => format!("({first} >> {}u)", 1 + self.random.below(3)),
+            _ => format!("({first} {} {second})", self.random.pick(&["+", "-", "*", "^", "|"])),
         }
     }
 
     fn comparison(&mut self) -> String {
-        let divisor = 2 + self.below(4);
-        let (value, operator) = (self.value(), self.pick(&["==", "!=", ">"]));
-        format!("({value} + T) % {divisor}u {operator} {}u", self.below(divisor - 1))
+        let divisor = 2 + self.random.below(4);
+        let (value, operator) = (self.value(), self.random.pick(&["==", "!=", ">"]));
+        format!("({value} + T) % {divisor}u {operator} {}u", self.random.below(divisor - 1))
     }
 
     fn condition(&mut self) -> String {
         let first = self.comparison();
-        match self.below(10) {
-            0 => self.pick(&["subgroupElect()", "!subgroupElect()"]).to_owned(),
-            1 => format!("subgroup{}({first})", self.pick(&["Any", "All", "AllEqual"])),
-            2 => format!("({first} {} {} % 2u == 0u)", self.pick(&["&&", "||"]), self.wave_op()),
-            3 => format!("gl_SubgroupInvocationID < {}u", 1 + self.below(7)),
+        match self.random.below(10) {
+            0 => self.random.pick(&["subgroupElect()", "!subgroupElect()"]).to_owned(),
+            1 => format!("subgroup{}({first})", self.random.pick(&["Any", "All", "AllEqual"])),
+            2 => format!(
+                "({first} {} {} % 2u == 0u)",
+                self.random.pick(&["&&", "||"]),
+                self.wave_op()
+            ),
+            3 => format!("gl_SubgroupInvocationID < {}u", 1 + self.random.below(7)),
             _ => first,
         }
     }
 
     fn wave_op(&mut self) -> String {
         let value = self.value();
-        let operator = self.pick(&["Add", "Add", "Mul", "Min", "Max", "And", "Or", "Xor"]);
-        let span = self.pick(&["", "Inclusive", "Exclusive"]);
-        match self.below(9) {
+        let operator = self.random.pick(&["Add", "Add", "Mul", "Min", "Max", "And", "Or", "Xor"]);
+        let span = self.random.pick(&["", "Inclusive", "Exclusive"]);
+        match self.random.below(9) {
             0 => format!("subgroupBallot({}).x", self.comparison()),
             1 => format!("subgroupBallot{span}BitCount(subgroupBallot(true))"),
             2 => format!("subgroupBroadcastFirst({value})"),
             3 => format!("subgroupShuffle({value}, subgroupBallotFindMSB(subgroupBallot(true)))"),
-            4 => format!("subgroupClustered{operator}({value}, {}u)", self.pick(&[2, 4])),
+            4 => format!("subgroupClustered{operator}({value}, {}u)", self.random.pick(&[2, 4])),
             _ => format!("subgroup{span}{operator}({value})"),
         }
     }

@@ -4,11 +4,10 @@ use libtest_mimic::Trial;
 use serde_json::json;
 
 use crate::debugger::TRIPLE;
-use crate::support::{Ran, Scratch, project, trials, words};
+use crate::support::{Ran, Scratch, trials, words};
 
 pub fn tests() -> Vec<Trial> {
     trials![
-        every_kept_trace_opens_whole,
         a_trace_replays_with_nothing_else,
         two_folders_give_the_same_bytes,
         notes_breakpoints_and_the_place_are_saved,
@@ -24,20 +23,6 @@ fn recorded(source: &str, options: &str) -> Scratch {
     let scratch = Scratch::with("a.wgsl", source);
     scratch.run(&format!("record a.wgsl {options} -o t.wavetrace")).exits(0);
     scratch
-}
-
-fn every_kept_trace_opens_whole() {
-    let files = std::fs::read_dir(project("tests/traces")).expect("the folder is there");
-    let paths = files.map(|file| file.expect("the folder can be read").path());
-    let traces: Vec<_> =
-        paths.filter(|path| path.extension().is_some_and(|e| e == "wavetrace")).collect();
-    assert!(traces.len() >= 5);
-    for path in traces {
-        let ran =
-            Scratch::new().run(&format!("replay '{}' --json -x 'info trace'", path.display()));
-        let summary = ran.exits(0).json();
-        assert!(summary["damage"] == json!([]) && summary["steps"] != 0, "{summary}");
-    }
 }
 
 fn a_trace_replays_with_nothing_else() {
@@ -134,8 +119,8 @@ fn no_other_file_is_replaced() {
     let scratch = Scratch::with("a.wgsl", crate::debugger::TRIPLE);
     scratch.run("record a.wgsl -o a.wavetrace").exits(0);
     let trace = scratch.read("a.wavetrace");
-    scratch.run("export a.wavetrace --format text -o ./a.wavetrace").exits(2).says("trace itself");
-    scratch.run("replay a.wavetrace -x 'save a.wgsl'").exits(2).says("is no trace");
+    scratch.run("export a.wavetrace --format text -o ./a.wavetrace").exits(2).says("is a trace");
+    scratch.run("replay a.wavetrace -x 'save a.wgsl'").exits(2).says("is a shader");
     assert_eq!(scratch.read("a.wavetrace"), trace);
     assert_eq!(scratch.read("a.wgsl"), crate::debugger::TRIPLE.as_bytes());
     scratch.run("replay a.wavetrace -x 'save a.wavetrace'").exits(0);

@@ -24,6 +24,10 @@ pub enum Need {
     Vulkan,
     /// For what no real GPU should be put through.
     Lavapipe,
+    /// A driver for Vulkan 1.4. Older ones lack many features, such as matrices and compute derivatives.
+    Recent,
+    /// A Python that can import wgpu, which `WAVEDBG_WGPU_PYTHON` names.
+    Wgpu,
 }
 
 impl Need {
@@ -33,7 +37,11 @@ impl Need {
             Self::Slangc => is_found(Tool::Slangc),
             Self::Glslang => is_found(Tool::Glslang),
             Self::SpirvVal => which::which("spirv-val").is_ok(),
+            Self::Wgpu => env::var_os("WAVEDBG_WGPU_PYTHON").is_some(),
             Self::Vulkan => device().is_some(),
+            Self::Recent => {
+                device().is_some_and(|it| it.version >= ash::vk::make_api_version(0, 1, 4, 0))
+            }
             Self::Lavapipe => device().is_some_and(|device| device.name.starts_with("llvmpipe")),
         }
     }
@@ -41,17 +49,20 @@ impl Need {
 
 /// The device that `--backend vulkan` uses, if there is one.
 pub fn device() -> Option<&'static DeviceInfo> {
-    static DEVICE: LazyLock<Option<DeviceInfo>> = LazyLock::new(|| {
-        let gpu = Gpu::new(Settings {
-            program: env!("CARGO_BIN_EXE_wavedbg").into(),
-            device: None,
-            time_limit: Duration::from_secs(20),
-            repeat: NonZeroU32::MIN,
-            log_bytes: 0,
-        });
-        gpu.device(&Default::default()).ok().cloned()
-    });
+    static DEVICE: LazyLock<Option<DeviceInfo>> =
+        LazyLock::new(|| gpu().device(&Default::default()).ok().cloned());
     DEVICE.as_ref()
+}
+
+/// The way to that device, with no room to record.
+pub fn gpu() -> Gpu {
+    Gpu::new(Settings {
+        program: env!("CARGO_BIN_EXE_wavedbg").into(),
+        device: None,
+        time_limit: Duration::from_secs(20),
+        repeat: NonZeroU32::MIN,
+        log_bytes: 0,
+    })
 }
 
 /// Lists a module's tests, each with what it needs: `trials![a, b: Slangc + Glslang]`.
@@ -84,6 +95,23 @@ pub fn trial(name: &str, needs: &[Need], test: impl FnOnce() + Send + 'static) -
 /// The absolute path of a file of the project.
 pub fn project(path: &str) -> String {
     format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// SplitMix64, from a seed.
+#[derive(Default)]
+pub struct Random(pub u64);
+
+impl Random {
+    pub fn below(&mut self, limit: u32) -> u32 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        ((mixed ^ mixed >> 31) % u64::from(limit)) as u32
+    }
+
+    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.below(choices.len() as u32) as usize]
+    }
 }
 
 /// An empty folder, in which `wavedbg` runs.
@@ -138,6 +166,14 @@ impl Scratch {
     /// Runs `wavedbg` with the words of `line`. Single quotes keep words together.
     pub fn run(&self, line: &str) -> Ran {
         Ran::of(&mut self.command(words(line)))
+    }
+
+    /// As [`Self::run`], under a limit such as `-v 4194304`, which the shell's `ulimit` sets.
+    pub fn run_limited(&self, limit: &str, line: &str) -> Ran {
+        let script = format!("ulimit {limit} && exec \"$0\" \"$@\"");
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_wavedbg")]).args(words(line));
+        Ran::of(shell.current_dir(self.0.path()))
     }
 
     /// As [`Self::run`], with these variables set.

@@ -15,7 +15,6 @@ pub fn tests() -> Vec<Trial> {
     trials![
         keys_lead_from_a_wrong_output_to_its_cause,
         watch_keeps_the_last_good_trace_and_the_place,
-        a_signal_leaves_the_terminal_sane,
         diff_shows_both_traces_side_by_side,
         record_watches_with_no_screen,
     ]
@@ -29,11 +28,11 @@ pub struct Terminal {
     keys: Box<dyn Write + Send>,
     output: Receiver<Vec<u8>>,
     parser: vt100::Parser,
-    _master: Box<dyn MasterPty + Send>,
+    master: Box<dyn MasterPty + Send>,
 }
 
 impl Terminal {
-    fn start(scratch: &Scratch, line: &str) -> Self {
+    pub fn start(scratch: &Scratch, line: &str) -> Self {
         Self::start_with(scratch, &[], line)
     }
 
@@ -55,11 +54,11 @@ impl Terminal {
             }
         });
         let keys = pair.master.take_writer().unwrap();
-        Self { child, keys, output, parser: vt100::Parser::new(24, 80, 0), _master: pair.master }
+        Self { child, keys, output, parser: vt100::Parser::new(24, 80, 0), master: pair.master }
     }
 
     #[track_caller]
-    fn wait(&mut self, what: &str, holds: impl Fn(&vt100::Screen) -> bool) {
+    pub fn wait(&mut self, what: &str, holds: impl Fn(&vt100::Screen) -> bool) {
         while !holds(self.parser.screen()) {
             match self.output.recv_timeout(PATIENCE) {
                 Ok(bytes) => self.parser.process(&bytes),
@@ -73,6 +72,15 @@ impl Terminal {
     pub fn press(&mut self, keys: &str, text: &str) {
         self.keys.write_all(keys.as_bytes()).unwrap();
         self.wait(text, |screen| screen.contents().contains(text));
+    }
+
+    pub fn process_id(&self) -> u32 {
+        self.child.process_id().unwrap()
+    }
+
+    /// The terminal's settings, such as whether it echoes and edits lines.
+    pub fn modes(&self) -> String {
+        format!("{:?}", self.master.get_termios().unwrap().local_flags)
     }
 
     /// Waits until the terminal is as it was, and returns the exit status.
@@ -124,20 +132,6 @@ fn watch_keeps_the_last_good_trace_and_the_place() {
     terminal.press("", "▶6");
     terminal.press("q", "");
     assert_eq!(terminal.ends(), 0);
-}
-
-fn a_signal_leaves_the_terminal_sane() {
-    let scratch = Scratch::with("a.wgsl", TRIPLE);
-    for signal in ["-TERM", "-INT"] {
-        let mut terminal = Terminal::start(&scratch, "run a.wgsl");
-        terminal.press("", "q quit");
-        let id = terminal.child.process_id().unwrap().to_string();
-        std::process::Command::new("sh")
-            .args(["-c", "kill \"$0\" \"$1\"", signal, &id])
-            .status()
-            .unwrap();
-        assert_ne!(terminal.ends(), 0);
-    }
 }
 
 fn diff_shows_both_traces_side_by_side() {

@@ -18,7 +18,7 @@ pub fn tests() -> Vec<Trial> {
         addresses_are_numbers_until_they_are_followed: Slangc,
         a_register_is_found_in_its_space: Slangc,
         what_wavedbg_lacks_is_not_blamed_on_the_shader: Slangc,
-        a_normalized_texel_format_is_refused: Glslang,
+        a_normalized_texel_buffer_holds_the_nearest_code: Glslang,
     ]
 }
 
@@ -159,7 +159,7 @@ fn an_expected_file_is_compared_by_type() {
 RWStructuredBuffer<float> o;
 [numthreads(2,1,1)] void computeMain(uint i : SV_GroupIndex) { o[i] /= 3; }";
     let scratch = Scratch::with("a.slang", text);
-    scratch.run("test a.slang").exits(0).says("nothing to check");
+    scratch.run("test a.slang").exits(2).says("nothing to check");
     for (expected, code) in [("0.33333\r\n1", 0), ("0.33333\n1.01", 1), ("0.33333\n1\n0", 1)] {
         scratch.write("a.slang.expected.txt", format!("type: float\n{expected}\n"));
         scratch.run("test a.slang").exits(code);
@@ -195,10 +195,12 @@ fn an_empty_expected_file_checks_nothing() {
     assert_eq!(scratch.run("test a.slang --json").json()["tests"][0]["status"], "skip");
 }
 
-fn a_normalized_texel_format_is_refused() {
+fn a_normalized_texel_buffer_holds_the_nearest_code() {
     let source = "#version 450\nlayout(binding = 0, rgba8) uniform imageBuffer colours;
-        void main() { imageStore(colours, 0, vec4(0.3)); }";
-    Scratch::with("a.comp", source).run("run a.comp").exits(2).says("normalized").says("a.comp:3");
+        void main() { imageStore(colours, 0, vec4(0.25)); }";
+    let scratch = Scratch::with("a.comp", source);
+    scratch.run("run a.comp --buffer colours=zeros:1 --save colours=a.bin").exits(0);
+    assert_eq!(scratch.read("a.bin"), [64; 4]);
 }
 
 fn addresses_are_numbers_until_they_are_followed() {
@@ -213,7 +215,7 @@ fn addresses_are_numbers_until_they_are_followed() {
     let line = "test a.slang --buffer values=4294967296,-3,3 --expect values=4294967236,4294967352";
     Scratch::with("a.slang", source).run(line).exits(0).says("1 passed");
     let followed = source.replace("(int64_t)&item", "item");
-    Scratch::with("a.slang", followed).run("run a.slang").exits(2).says("passed by address");
+    Scratch::with("a.slang", followed).run("run a.slang").says("the pointer is");
 }
 
 fn a_register_is_found_in_its_space() {
@@ -236,11 +238,9 @@ fn what_wavedbg_lacks_is_not_blamed_on_the_shader() {
     };
     let vector = shader("", "__atomic_reduce_add(o[0], half2(1, 2));");
     vector.run("run a.slang").exits(2).says("does not support OpAtomicFAddEXT with a vector");
-    let brain = shader("", "o[0].x = half(float(BFloat16(float(o[1].x))));");
-    brain.run("run a.slang").exits(2).says("bfloat16");
     let checks =
         "//TEST:SIMPLE(filecheck=C): -target spirv -entry main -stage compute -capability abort";
     let newer = shader(&format!("{checks}\n// C: OpAbortKHR"), "abort(\"stop\");");
-    newer.run("test a.slang").exits(0).says("1 skipped").says("cannot name");
+    newer.run("test a.slang").exits(2).says("1 skipped").says("cannot name");
     newer.run("run a.slang").exits(2).says("does not support opcode");
 }

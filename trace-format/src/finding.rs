@@ -1,14 +1,16 @@
 //! Findings: the bugs that a run saw in the user's shader.
 
-use serde::{Deserialize, Serialize};
+use std::fmt;
 
-use crate::{LaneMask, Location};
+use crate::{Group, LaneMask, Location};
 
 /// One bug, at one place in the code, however often it happened.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     /// The kind of bug.
     pub code: Code,
+    /// How serious it is.
+    pub severity: Severity,
     /// What happened, the first time.
     pub message: String,
     /// The line to look at.
@@ -16,7 +18,7 @@ pub struct Finding {
     /// Other lines that take part.
     pub related: Vec<Related>,
     /// The workgroup where it first happened.
-    pub group: [u32; 3],
+    pub group: Group,
     /// The wave.
     pub wave: u32,
     /// The lanes.
@@ -27,10 +29,65 @@ pub struct Finding {
     pub wave_size: u32,
     /// How often it happened, counting each thread.
     pub count: u64,
+    /// The calls that led to its line, innermost first.
+    pub stack: Vec<StackFrame>,
+    /// The name of the memory that it is about.
+    pub subject: Option<String>,
+    /// How to mend it, where that is known better than for its kind in general.
+    pub help: Option<String>,
+    /// In a race, who made the other access.
+    pub other: Option<OtherAccess>,
+}
+
+/// The access that one of a finding's lanes races with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OtherAccess {
+    /// The workgroup.
+    pub group: Group,
+    /// The thread's index in it.
+    pub thread: u32,
+    /// The line.
+    pub location: Option<Location>,
+    /// Whether it only reads.
+    pub is_read: bool,
+    /// The index, in the finding's workgroup, of the thread that it races with.
+    pub against: u32,
+}
+
+impl Finding {
+    /// A finding about a whole run, with no line and no lanes.
+    pub fn new(code: Code, severity: Severity, message: String, wave_size: u32) -> Self {
+        Self {
+            code,
+            severity,
+            message,
+            location: None,
+            related: Vec::new(),
+            group: Group::FIRST,
+            wave: 0,
+            lanes: LaneMask::EMPTY,
+            step: None,
+            wave_size,
+            count: 1,
+            stack: Vec::new(),
+            subject: None,
+            help: None,
+            other: None,
+        }
+    }
+}
+
+/// One function of a call stack.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StackFrame {
+    /// The name in the source.
+    pub function: String,
+    /// The line that it has come to.
+    pub location: Option<Location>,
 }
 
 /// A second line that takes part in a finding.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Related {
     /// The line.
     pub location: Location,
@@ -38,33 +95,37 @@ pub struct Related {
     pub label: String,
 }
 
-/// The kinds of finding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Code {
-    /// An undefined value from a wave op is used.
-    InactiveLaneRead,
-    /// A value that was never written is used.
-    UninitializedRead,
-    /// Two threads touch one address, one writes, and nothing orders them.
-    DataRace,
-    /// Some of a workgroup's threads miss a barrier.
-    DivergentBarrier,
-    /// An index is past its buffer or array.
-    OutOfBounds,
-    /// The masks of a partitioned op do not form a partition.
-    InvalidPartition,
-    /// An operand that must be the same in all lanes is not, or a cluster size is bad.
-    NonUniformOperand,
-    /// Buffer accesses are ordered only by a barrier that covers groupshared memory.
-    NarrowBarrier,
-    /// A wave passed the step limit.
-    StepLimit,
-    /// The outputs change with debug information.
-    DebugBuildDiffers,
-    /// The outputs change with the wave size.
-    WaveSizeDependent,
-    /// The outputs change under another legal way to split and join.
-    ReconvergenceDependent,
+/// The name of a kind of finding, such as `data-race`. The format knows no list of them, so a
+/// finding of a later release opens as any other.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Code([u8; Self::MAX_LEN]);
+
+impl Code {
+    const MAX_LEN: usize = 32;
+
+    /// None unless the name has 1 to 32 lower-case letters, digits and hyphens.
+    pub const fn new(name: &str) -> Option<Self> {
+        let (name, mut bytes, mut at) = (name.as_bytes(), [0; Self::MAX_LEN], 0);
+        while at < name.len() {
+            if at == Self::MAX_LEN || !matches!(name[at], b'a'..=b'z' | b'0'..=b'9' | b'-') {
+                return None;
+            }
+            bytes[at] = name[at];
+            at += 1;
+        }
+        if at == 0 { None } else { Some(Self(bytes)) }
+    }
+
+    /// The name in reports and in `--allow`.
+    pub fn name(&self) -> &str {
+        str::from_utf8(&self.0).expect("a code is ASCII").trim_end_matches('\0')
+    }
+}
+
+impl fmt::Debug for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
 }
 
 /// How serious a finding is.
@@ -85,100 +146,6 @@ impl Severity {
             Self::Error => "error",
             Self::Warning => "warning",
             Self::Note => "note",
-        }
-    }
-}
-
-impl Code {
-    /// Every kind.
-    pub const ALL: &[Self] = &[
-        Self::InactiveLaneRead,
-        Self::UninitializedRead,
-        Self::DataRace,
-        Self::DivergentBarrier,
-        Self::OutOfBounds,
-        Self::InvalidPartition,
-        Self::NonUniformOperand,
-        Self::NarrowBarrier,
-        Self::StepLimit,
-        Self::DebugBuildDiffers,
-        Self::WaveSizeDependent,
-        Self::ReconvergenceDependent,
-    ];
-
-    /// The name in reports and in `--allow`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::InactiveLaneRead => "inactive-lane-read",
-            Self::UninitializedRead => "uninitialized-read",
-            Self::DataRace => "data-race",
-            Self::DivergentBarrier => "divergent-barrier",
-            Self::OutOfBounds => "out-of-bounds",
-            Self::InvalidPartition => "invalid-partition",
-            Self::NonUniformOperand => "non-uniform-operand",
-            Self::NarrowBarrier => "narrow-barrier",
-            Self::StepLimit => "step-limit",
-            Self::DebugBuildDiffers => "debug-build-differs",
-            Self::WaveSizeDependent => "wave-size-dependent",
-            Self::ReconvergenceDependent => "reconvergence-dependent",
-        }
-    }
-
-    /// How serious it is.
-    pub fn severity(self) -> Severity {
-        match self {
-            Self::NarrowBarrier => Severity::Note,
-            Self::DebugBuildDiffers => Severity::Warning,
-            Self::InactiveLaneRead
-            | Self::UninitializedRead
-            | Self::DataRace
-            | Self::DivergentBarrier
-            | Self::OutOfBounds
-            | Self::InvalidPartition
-            | Self::NonUniformOperand
-            | Self::StepLimit
-            | Self::WaveSizeDependent
-            | Self::ReconvergenceDependent => Severity::Error,
-        }
-    }
-
-    /// What to do about it.
-    pub fn advice(self) -> &'static str {
-        match self {
-            Self::InactiveLaneRead => {
-                "run the wave op where the lane that it reads is active, or drop the value with a select"
-            }
-            Self::UninitializedRead => {
-                "write it in every thread, and on every path, before it is read"
-            }
-            Self::DataRace => {
-                "put a barrier with a group sync between the two, use an atomic, or let one thread write"
-            }
-            Self::DivergentBarrier => {
-                "let every thread reach the barrier, and guard the work instead"
-            }
-            Self::OutOfBounds => "guard the index, or make the array or buffer larger",
-            Self::InvalidPartition => {
-                "give each lane a mask that holds itself and that its members share, as WaveMatch does"
-            }
-            Self::NonUniformOperand => {
-                "a lane that varies needs a shuffle, a buffer that varies NonUniformResourceIndex or nonuniformEXT, and a cluster a power of two up to the wave size"
-            }
-            Self::NarrowBarrier => {
-                "use a barrier that covers buffers: AllMemoryBarrierWithGroupSync, or memoryBarrierBuffer before barrier"
-            }
-            Self::StepLimit => {
-                "check the loop's exit, since a lane cannot wait for its own wave; or raise --max-steps"
-            }
-            Self::DebugBuildDiffers => {
-                "the plain build is shown; --build debug steps the other one"
-            }
-            Self::WaveSizeDependent => {
-                "ask for the lane count instead of assuming it, or require one wave size"
-            }
-            Self::ReconvergenceDependent => {
-                "move the op to where the whole wave is together; outside a switch, maximal reconvergence mends it too"
-            }
         }
     }
 }

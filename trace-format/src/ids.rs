@@ -3,8 +3,6 @@
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
 
-use serde::{Deserialize, Serialize};
-
 /// An index into one kind of [`Table`].
 pub trait TableId: Copy {
     /// The id of the item at `index`.
@@ -16,7 +14,7 @@ pub trait TableId: Copy {
 macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident,)*) => {$(
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub struct $name(pub u32);
 
         impl TableId for $name {
@@ -32,7 +30,7 @@ macro_rules! ids {
 }
 
 ids! {
-    /// An allocation of a dispatch.
+    /// An allocation that the host made.
     BufferId,
     /// A selection, switch or loop.
     ConstructId,
@@ -40,7 +38,11 @@ ids! {
     FileId,
     /// A function of the module.
     FunctionId,
-    /// A shader's view of a buffer, of push constants or of groupshared memory.
+    /// A variable of the module that each thread has a copy of, a temporary too.
+    LocalId,
+    /// A value in the data flow.
+    NodeId,
+    /// A variable of the module in a buffer, in the push constants or in groupshared memory.
     MemoryId,
     /// A function body, an inlined copy of one, or a block within either.
     ScopeId,
@@ -53,11 +55,9 @@ ids! {
 }
 
 /// A list that is indexed by a typed id.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(transparent)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Table<I, T> {
     items: Vec<T>,
-    #[serde(skip)]
     id: PhantomData<I>,
 }
 

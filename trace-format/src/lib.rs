@@ -1,6 +1,7 @@
 //! The data model of wavedbg traces, with the reader and writer of `.wavetrace` files.
 //!
-//! This crate depends on no other part of wavedbg. [`Trace::open`] reads a file; the events of each
+//! This crate depends on no other part of wavedbg. [`Trace::open`] reads one dispatch of a file, and
+//! [`TraceFile`] any of them. The events of each
 //! recorded wave are in its [`WaveLog`], and [`Maps`] says what their ids stand for.
 //!
 //! ```no_run
@@ -18,30 +19,54 @@
 
 #![warn(missing_docs)]
 
+mod addresses;
+mod atomic;
+mod capture;
 mod dispatch;
+mod draw;
 mod file;
 mod finding;
+mod flow;
+mod group;
 mod ids;
+mod image;
 mod log;
 mod maps;
 mod mask;
-mod progress;
+mod matrix;
+mod memory;
+mod minifloat;
+mod sampler;
 mod sharing;
 mod site;
+mod summary;
+mod texel_format;
 mod text;
 mod trace;
 mod types;
 
+pub use addresses::*;
+pub use atomic::*;
+pub use capture::*;
 pub use dispatch::*;
-pub use file::{FORMAT_VERSION, TraceError, write_atomically};
+pub use draw::*;
+pub use file::{FORMAT_VERSION, TraceError, TraceFile, TraceWriter};
 pub use finding::*;
+pub use flow::*;
+pub use group::*;
 pub use ids::*;
+pub use image::*;
 pub use log::*;
 pub use maps::*;
 pub use mask::*;
-pub use progress::*;
+pub use matrix::*;
+pub use memory::*;
+pub use minifloat::*;
+pub use sampler::*;
 pub use sharing::*;
 pub use site::*;
+pub use summary::*;
+pub use texel_format::*;
 pub use text::*;
 pub use trace::*;
 pub use types::*;

@@ -1,14 +1,12 @@
 //! The source maps: what the ids in events and findings stand for.
 
-use serde::{Deserialize, Serialize};
-
 use crate::{
-    ConstructId, Feed, Field, FileId, FunctionId, MemoryId, Scalar, ScopeId, Site, SiteId,
-    SiteKind, SourceFile, Table, Type, TypeId, Types, VariableId,
+    ConstructId, DataFlow, Field, FileId, FunctionId, MemoryId, Node, NodeKind, Scalar, ScopeId,
+    Site, SiteId, SiteKind, SourceFile, Table, Type, TypeId, Types, VariableId,
 };
 
 /// Everything that is known about a module without running it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Maps {
     /// The dispatch's sources under the same ids, then any others that the module embeds or names.
     pub files: Table<FileId, SourceFile>,
@@ -32,6 +30,10 @@ pub struct Maps {
     pub group_size: [u32; 3],
     /// Whether the entry point declares `MaximallyReconvergesKHR`.
     pub maximal_reconvergence: bool,
+    /// Where the values of the sites come from.
+    pub flow: DataFlow,
+    /// For each kind of [`Scalar::Address`], what lies there: as a rule an array without a length.
+    pub pointees: Vec<TypeId>,
 }
 
 impl Maps {
@@ -43,15 +45,14 @@ impl Maps {
     /// Whether the order of the atomics can show in a result: the old value of one is used, or one
     /// replaces a value or works on floats.
     pub fn atomic_order_shows(&self) -> bool {
-        let is_atomic = |id: &SiteId| matches!(self.sites[*id].kind, SiteKind::Atomic(_));
-        let uses = |feed: &Feed| matches!(feed, Feed::Latest(ids) if ids.iter().any(is_atomic));
+        let is_old_value = |node: &Node| matches!(node.kind, NodeKind::Event(id) if matches!(self.sites[id].kind, SiteKind::Atomic(_)));
         let is_float =
             |field: &Field| matches!(self.types[field.ty], Type::Scalar(Scalar::Float(_)));
-        self.sites.values().iter().any(|site| {
-            site.feeds.iter().chain(&site.index_feeds).any(uses)
-                || matches!(&site.kind, SiteKind::Atomic(name)
-                    if name.ends_with("exchange") || name == "store" || site.fields.iter().any(is_float))
-        })
+        self.flow.nodes.values().iter().any(is_old_value)
+            || self.sites.values().iter().any(|site| {
+                matches!(&site.kind, SiteKind::Atomic(kind)
+                    if !kind.commutes() || site.fields.iter().any(is_float))
+            })
     }
 
     /// The text of a line, if its file is known.
@@ -61,7 +62,7 @@ impl Maps {
 }
 
 /// A place in the source.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Location {
     /// The file.
     pub file: FileId,
@@ -70,7 +71,7 @@ pub struct Location {
 }
 
 /// A function of the module.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Function {
     /// The name in the source.
     pub name: String,
@@ -82,7 +83,7 @@ pub struct Function {
 }
 
 /// A region of code in which variables are visible.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Scope {
     /// The function whose code holds it.
     pub function: FunctionId,
@@ -93,7 +94,7 @@ pub struct Scope {
 }
 
 /// The kinds of [`Scope`].
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ScopeKind {
     /// The body of a function.
     Body,
@@ -110,7 +111,7 @@ pub enum ScopeKind {
 
 /// A variable that each thread has a copy of. Its value is what the `Write` events put there; a
 /// local starts unwritten on each call of its function.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Variable {
     /// The name in the source. One scope may hold several variables of one name.
     pub name: String,
@@ -123,21 +124,37 @@ pub struct Variable {
 }
 
 /// A variable of the module that threads share.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Memory {
     /// The name in the source. It is empty for an anonymous block, whose members are globals.
     pub name: String,
     /// The type of what the name stands for, from byte 0: an array for a structured buffer. For a
-    /// descriptor array it is the type of one descriptor.
+    /// descriptor array it is the type of one descriptor. An image and a sampler are opaque.
     pub ty: TypeId,
     /// Where the bytes are.
     pub space: Space,
+    /// For a groupshared block with an explicit layout: the first such block, whose bytes it shares.
+    pub aliases: Option<MemoryId>,
+    /// Whether it is groupshared memory that starts as zeros, as that of WGSL does.
+    pub zeroed: bool,
+}
+
+impl Memory {
+    /// Its name, with the index of a descriptor if it is an array of them.
+    pub fn element_name(&self, element: u64) -> String {
+        match self.space {
+            Space::Buffer { arrayed: true, .. } => format!("{}[{element}]", self.name),
+            _ => self.name.clone(),
+        }
+    }
 }
 
 /// Where the bytes of a [`Memory`] are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Space {
-    /// In the dispatch's buffers at this binding.
+    /// In a kind of resource of a later release.
+    Unknown,
+    /// In the views or the samplers at this binding.
     Buffer {
         /// The descriptor set.
         set: u32,
@@ -148,12 +165,14 @@ pub enum Space {
     },
     /// In the push constants.
     Push,
-    /// In groupshared memory, which starts unwritten in each workgroup.
+    /// In groupshared memory, which starts anew in each workgroup.
     Shared,
+    /// Wherever a device address points. It has a view of each buffer that has an address.
+    Addressed,
 }
 
 /// A constant that the source names.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NamedConstant {
     /// The name in the source.
     pub name: String,
@@ -164,7 +183,7 @@ pub struct NamedConstant {
 }
 
 /// A selection, a switch or a loop.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Construct {
     /// What it is.
     pub kind: ConstructKind,
@@ -177,7 +196,7 @@ pub struct Construct {
 }
 
 /// The kinds of [`Construct`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ConstructKind {
     /// An `if`, a `?:`, or the two halves of `&&` or `||`.
     If,

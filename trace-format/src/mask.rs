@@ -3,15 +3,11 @@
 use std::fmt;
 use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, Not};
 
-use serde::{Deserialize, Serialize};
-
 /// The wave sizes that exist.
 pub const WAVE_SIZES: [u32; 6] = [4, 8, 16, 32, 64, 128];
 
 /// A position within one wave, below 128. Not a thread's index in its workgroup.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Lane(pub u8);
 
 impl Lane {
@@ -28,9 +24,7 @@ impl fmt::Display for Lane {
 }
 
 /// A set of lanes, with lane 0 as bit 0. It prints in hex: `0x3`.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct LaneMask(pub u128);
 
 impl LaneMask {

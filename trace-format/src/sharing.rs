@@ -11,6 +11,17 @@ pub struct Provenance {
     pub(crate) outputs_hash: Option<[u8; 32]>,
 }
 
+/// Which contents of a buffer are meant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Contents {
+    /// Those before the dispatch.
+    Input,
+    /// Those after it.
+    Output,
+    /// Those that it should leave.
+    Expected,
+}
+
 impl Trace {
     /// The BLAKE3 hash of the outputs as the run left them, by which a second run can be told to be
     /// the same. It outlives [`Self::drop_buffers`].
@@ -18,27 +29,29 @@ impl Trace {
         self.provenance.outputs_hash.or_else(|| self.execution.outputs_hash())
     }
 
-    /// Drops the contents of buffers that hold more than `limit` bytes, and returns a name for each:
-    /// `the input Name`, `the output Name` or `the expected Name`.
-    pub fn drop_buffers(&mut self, limit: usize) -> Vec<String> {
+    /// Drops the contents of buffers that hold more than `limit` bytes, and returns which, each
+    /// with the name of its buffer.
+    pub fn drop_buffers(&mut self, limit: usize) -> Vec<(Contents, String)> {
         let hash = self.outputs_hash();
         let mut dropped = Vec::new();
         let outputs = self.execution.outputs.values_mut();
         for (buffer, output) in self.dispatch.buffers.values_mut().iter_mut().zip(outputs) {
             if buffer.contents.take_if(|bytes| bytes.len() > limit).is_some() {
-                dropped.push(format!("the input {}", buffer.name));
+                dropped.push((Contents::Input, buffer.name.clone()));
             }
             let contents = output.as_mut().map(|output| &mut output.contents);
             if contents.and_then(|bytes| bytes.take_if(|bytes| bytes.len() > limit)).is_some() {
-                dropped.push(format!("the output {}", buffer.name));
+                dropped.push((Contents::Output, buffer.name.clone()));
                 self.provenance.outputs_hash = hash;
             }
         }
         for expected in &mut self.judgement.expected {
             if expected.contents.len() > limit {
                 expected.contents = Default::default();
-                dropped
-                    .push(format!("the expected {}", self.dispatch.buffers[expected.buffer].name));
+                dropped.push((
+                    Contents::Expected,
+                    self.dispatch.buffers[expected.buffer].name.clone(),
+                ));
             }
         }
         dropped

@@ -1,11 +1,9 @@
 //! Sites: the places in the code that record events. Both back ends record the same ones.
 
-use serde::{Deserialize, Serialize};
-
-use crate::{ConstructId, FunctionId, Location, ScopeId, SiteId, TypeId, VariableId};
+use crate::{ConstructId, FunctionId, LocalWrite, Location, NodeId, ScopeId, TypeId, VariableId};
 
 /// A place in the code that records an event each time a wave passes it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Site {
     /// What happens there.
     pub kind: SiteKind,
@@ -20,22 +18,24 @@ pub struct Site {
     pub instruction: u32,
     /// What its events hold, in this order.
     pub fields: Vec<Field>,
-    /// Where its value comes from: what is written, stored, returned or tested, or the operand of
-    /// a wave op.
-    pub feeds: Vec<Feed>,
-    /// Where its address comes from, or the selector of a wave op.
-    pub index_feeds: Vec<Feed>,
+    /// What is written, stored, returned or tested, or the operand of a wave op.
+    pub value: Option<NodeId>,
+    /// What its address is computed from, or the selector of a wave op.
+    pub index: Option<NodeId>,
+    /// Where its value goes, if that is a local.
+    pub writes: Option<LocalWrite>,
 }
 
 /// The kinds of [`Site`], each with the roles of its fields.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum SiteKind {
+    /// A kind of a later release.
+    Unknown,
     /// A line is about to run.
     Statement,
     /// A variable, or a part of it, was written: `Offset`, `Value`.
     Write(VariableId),
-    /// One of several ways to give a compiler's temporary its value was taken. It is never shown,
-    /// and lets `origin` follow the way that ran.
+    /// A compiler's temporary was written. It is never shown, and lets `origin` follow the value.
     Temporary,
     /// A two-way branch: `Value` is the condition.
     Branch {
@@ -51,11 +51,11 @@ pub enum SiteKind {
         /// The bits of each case's value, with the first line of that case.
         cases: Vec<(u64, Option<Location>)>,
     },
-    /// A loop begins a turn.
+    /// A loop begins an iteration.
     Iteration(ConstructId),
     /// A `break` leaves this loop or switch.
     Break(ConstructId),
-    /// A `continue` ends this turn of the loop.
+    /// A `continue` ends this iteration of the loop.
     Continue(ConstructId),
     /// The lanes of a construct have reached its end.
     Join(ConstructId),
@@ -63,8 +63,8 @@ pub enum SiteKind {
     Call {
         /// The function.
         callee: FunctionId,
-        /// Where each argument comes from.
-        arguments: Vec<Vec<Feed>>,
+        /// Each argument, or what it points to.
+        arguments: Vec<Option<NodeId>>,
     },
     /// Some lanes leave the function, or end if it is the entry point: `Value`, unless it is void.
     Return,
@@ -74,9 +74,10 @@ pub enum SiteKind {
     Load,
     /// Shared memory was written: `Memory`, `Element`, `Offset`, `Value`.
     Store,
-    /// An atomic operation, by name: `Memory`, `Element`, `Offset`, `Value` (its operand, if it
+    /// An atomic operation: `Memory`, `Element`, `Offset`, `Value` (its operand, if it
     /// has one), `Result` (the old contents, unless it is a plain store), `Stored` (the new ones).
-    Atomic(String),
+    /// On an image, `Coordinate` and `Sample` stand in place of `Offset`.
+    Atomic(crate::AtomicKind),
     /// A wave op ran: `Value` and `Selector` where it has them, then `Result`.
     WaveOp {
         /// What it does.
@@ -88,10 +89,43 @@ pub enum SiteKind {
     Barrier(Barrier),
     /// A `printf` ran, with this format: one `Value` for each argument.
     Print(String),
+    /// An op on cooperative matrices ran: `Result`.
+    Matrix(crate::MatrixOp),
+    /// The clock was read: `Result`.
+    Clock,
+    /// Some lanes of a fragment shader drop their pixel, and end.
+    Terminate,
+    /// Some lanes of a fragment shader drop their pixel, and go on as helpers.
+    Demote,
+    /// An image was accessed: `Memory` and `Element`; `Sampler` and `SamplerElement` if it has one;
+    /// `Coordinate` and the other operands, all as the shader gives them; then `Value` for a write,
+    /// or else `Result`. The result of a sparse access starts with its residency code.
+    Image(ImageOp),
+}
+
+/// What an access does with an image.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ImageOp {
+    /// An operation of a later release.
+    Unknown,
+    /// Reads or fetches one texel.
+    Read,
+    /// Writes one texel.
+    Write,
+    /// Filters texels. With no `Level` and no gradients, the coordinates of the lane's quad give them.
+    Sample {
+        /// Whether the coordinate ends in a divisor.
+        projective: bool,
+    },
+    /// Gives one channel of each of the four texels that a linear filter would read.
+    Gather {
+        /// From 0 for red to 3 for alpha.
+        channel: u8,
+    },
 }
 
 /// The kinds of barrier.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Barrier {
     /// Waits for the whole workgroup.
     Workgroup,
@@ -102,7 +136,7 @@ pub enum Barrier {
 }
 
 /// One value that an event holds for each lane: a column for each flattened scalar of the type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Field {
     /// What it means.
     pub role: Role,
@@ -111,7 +145,7 @@ pub struct Field {
 }
 
 /// What a [`Field`] means.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     /// The number of a [`crate::MemoryId`].
     Memory,
@@ -120,33 +154,53 @@ pub enum Role {
     /// Bytes from the start of a memory, or flattened scalars from the start of a variable.
     /// [`OUT_OF_BOUNDS`] or more when an index was past its array.
     Offset,
+    /// The bytes from one row of a cooperative matrix in memory to the next.
+    RowStride,
+    /// The same for one that lies column by column.
+    ColumnStride,
     /// The value that goes in.
     Value,
-    /// A wave op's second operand: a lane, a distance, a bit's index or a partition mask.
+    /// A wave op's second operand: a lane, a distance, a bit's index or a partition mask. In a write
+    /// of a cooperative matrix: which of its own elements each lane replaced.
     Selector,
     /// The value that comes out.
     Result,
     /// What an atomic operation left in memory.
     Stored,
+    /// The number of the [`crate::MemoryId`] whose binding holds the sampler.
+    Sampler,
+    /// The index into an array of samplers, else 0.
+    SamplerElement,
+    /// A place in an image, with its layer last.
+    Coordinate,
+    /// A mip, or a level of detail.
+    Level,
+    /// What is added to the level of detail.
+    Bias,
+    /// The lowest level of detail.
+    MinLevel,
+    /// How the coordinate changes along x.
+    GradientX,
+    /// How the coordinate changes along y.
+    GradientY,
+    /// Whole texels that are added to the coordinate. A gather may have four such offsets.
+    TexelOffset,
+    /// What each texel is compared with.
+    Reference,
+    /// A sample of a multisampled image.
+    Sample,
+    /// An offset or a condition that only the data flow refers to. These fields come last.
+    Detail,
 }
 
 /// The lowest `Offset` that stands for an index past its array.
 pub const OUT_OF_BOUNDS: u32 = 1 << 31;
 
-/// One input of a site, to be looked up for one lane, backwards from the event.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Feed {
-    /// The lane's latest event at any of these sites.
-    Latest(Vec<SiteId>),
-    /// The lane's latest write to the variable.
-    Variable(VariableId),
-    /// This argument of the call that the event is inside.
-    Argument(u32),
-}
-
 /// What a wave op does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WaveOp {
+    /// An op of a later release.
+    Unknown,
     /// True in the lowest active lane.
     Elect,
     /// Whether the value is true in every active lane.
@@ -196,7 +250,7 @@ pub enum WaveOp {
 }
 
 /// Which of the lanes count towards a lane's result.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Span {
     /// All of them.
     Reduce,
@@ -207,7 +261,7 @@ pub enum Span {
 }
 
 /// The lanes that a reduction or scan runs over.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Among {
     /// The active lanes of the wave.
     Wave,
@@ -218,7 +272,7 @@ pub enum Among {
 }
 
 /// How a reduction or scan combines two values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operator {
     /// The sum.
     Add,

@@ -3,11 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use crate::{
-    BufferId, Dispatch, Finding, Lane, LaneMask, Location, Maps, Provenance, RunOptions, Table,
-    WaveLog,
+    BufferId, Dispatch, Finding, Group, Lane, LaneMask, Location, Maps, Provenance, RunOptions,
+    Table, WaveLog,
 };
 
 /// One run of one dispatch.
@@ -49,7 +47,7 @@ pub struct Execution {
 }
 
 /// Where a dispatch ran.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Backend {
     /// In wavedbg's emulator.
     Emulator,
@@ -63,7 +61,7 @@ pub enum Backend {
 }
 
 /// How a run ended.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Ending {
     /// Every thread ran to its end.
     Finished,
@@ -93,7 +91,7 @@ impl Ending {
 }
 
 /// A buffer after the run.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Output {
     /// All its bytes. None when they were dropped from a saved trace.
     pub contents: Option<Arc<Vec<u8>>>,
@@ -104,16 +102,15 @@ pub struct Output {
 impl Output {
     /// Whether any of these bytes is undefined.
     pub fn is_undefined(&self, bytes: Range<u32>) -> bool {
-        let next = self.undefined.partition_point(|range| range.end <= bytes.start);
-        self.undefined.get(next).is_some_and(|range| range.start < bytes.end)
+        crate::memory::overlaps(&self.undefined, bytes)
     }
 }
 
 /// What one thread's `printf` wrote.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Print {
     /// The workgroup.
-    pub group: [u32; 3],
+    pub group: Group,
     /// The wave.
     pub wave: u32,
     /// The lane.
@@ -128,7 +125,7 @@ pub struct Print {
 #[derive(Clone, Debug, PartialEq)]
 pub struct GroupLog {
     /// The workgroup.
-    pub group: [u32; 3],
+    pub group: Group,
     /// Its waves, in the order of their index.
     pub waves: Vec<Wave>,
     /// Whether the recording ran out of room, so that later events are missing.
@@ -142,6 +139,8 @@ pub struct Wave {
     pub threads: Vec<Option<u32>>,
     /// Its events.
     pub log: WaveLog,
+    /// The lanes that start as helpers.
+    pub helpers: LaneMask,
 }
 
 impl Wave {
@@ -156,7 +155,7 @@ impl Wave {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Writer {
     /// The workgroup.
-    pub group: [u32; 3],
+    pub group: Group,
     /// The thread's index in its workgroup.
     pub thread: u32,
     /// The line of the store.
@@ -164,7 +163,7 @@ pub struct Writer {
 }
 
 /// How the outputs compare with the expectations.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Judgement {
     /// The result.
     pub verdict: Verdict,
@@ -175,7 +174,7 @@ pub struct Judgement {
 }
 
 /// Whether the expectations hold.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Verdict {
     /// There are none.
     #[default]
@@ -198,18 +197,18 @@ impl Verdict {
 }
 
 /// What one buffer should hold.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Expected {
     /// The buffer.
     pub buffer: BufferId,
     /// Its first bytes; empty if the expectation is a pattern of text, or if they were dropped.
     pub contents: Arc<Vec<u8>>,
-    /// The offsets of the scalars that were judged wrong, rising; the first 4096 at most.
+    /// The offsets of the scalars that were judged wrong, rising.
     pub wrong: Vec<u32>,
 }
 
 /// What a user added to a trace.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Annotations {
     /// Remarks, each pinned to a step.
     pub notes: Vec<(Place, String)>,
@@ -220,10 +219,10 @@ pub struct Annotations {
 }
 
 /// One lane at one step.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Place {
     /// The workgroup.
-    pub group: [u32; 3],
+    pub group: Group,
     /// The wave.
     pub wave: u32,
     /// The wave's step, from 0.

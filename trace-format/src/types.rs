@@ -4,12 +4,10 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
-use crate::{Table, TypeId};
+use crate::{Minifloat, Table, TypeId};
 
 /// The type of one number or truth value. Its bits sit in the low end of a `u64`, the rest zero.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Scalar {
     /// Zero or one; four bytes in memory.
     Bool,
@@ -19,6 +17,11 @@ pub enum Scalar {
     Uint(u8),
     /// An IEEE float of 16, 32 or 64 bits.
     Float(u8),
+    /// bfloat16, or a float of 8 bits.
+    Minifloat(Minifloat),
+    /// A device address of 64 bits, with the position of what it points to in
+    /// [`crate::Maps::pointees`].
+    Address(u16),
 }
 
 impl Scalar {
@@ -27,7 +30,14 @@ impl Scalar {
         match self {
             Self::Bool => 32,
             Self::Int(bits) | Self::Uint(bits) | Self::Float(bits) => bits.into(),
+            Self::Minifloat(kind) => kind.bits(),
+            Self::Address(_) => 64,
         }
+    }
+
+    /// Whether it is a float of any kind.
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::Float(_) | Self::Minifloat(_))
     }
 
     /// The size in memory.
@@ -46,7 +56,8 @@ impl Scalar {
         match self {
             Self::Bool => Number::Bool(bits != 0),
             Self::Int(width) => Number::Int((bits << (64 - width)) as i64 >> (64 - width)),
-            Self::Uint(_) => Number::Uint(bits),
+            Self::Uint(_) | Self::Address(_) => Number::Uint(bits),
+            Self::Minifloat(kind) => Number::Float(kind.decode(bits as u32)),
             Self::Float(16) => Number::Float(half::f16::from_bits(bits as u16).to_f32()),
             Self::Float(32) => Number::Float(f32::from_bits(bits as u32)),
             Self::Float(_) => Number::Double(f64::from_bits(bits)),
@@ -65,6 +76,8 @@ impl fmt::Display for Scalar {
             Self::Float(16) => f.write_str("half"),
             Self::Float(32) => f.write_str("float"),
             Self::Float(_) => f.write_str("double"),
+            Self::Minifloat(kind) => f.write_str(kind.name()),
+            Self::Address(_) => f.write_str("pointer"),
         }
     }
 }
@@ -110,7 +123,7 @@ impl fmt::Display for Number {
 }
 
 /// A type. It refers only to types with lower ids. Offsets and strides are in bytes.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
     /// One scalar.
     Scalar(Scalar),
@@ -132,12 +145,12 @@ pub enum Type {
         /// The members, as declared.
         members: Vec<Member>,
     },
-    /// A pointer, an image or another handle: it has no scalars and no size.
+    /// A pointer that is no address, an image or another handle: it has no scalars and no size.
     Opaque,
 }
 
 /// The kinds of [`Type::Sequence`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Shape {
     /// Scalars that can be swizzled.
     Vector,
@@ -145,10 +158,12 @@ pub enum Shape {
     Matrix,
     /// Elements of any type.
     Array,
+    /// The rows of a cooperative matrix, each an array of scalars.
+    Cooperative,
 }
 
 /// A member of a struct.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Member {
     /// The name in the source, or the member's position.
     pub name: String,
@@ -201,6 +216,21 @@ impl Types {
         }
     }
 
+    /// The bytes of its scalars alone, without any padding.
+    pub fn packed_size(&self, ty: TypeId) -> u64 {
+        match &self[ty] {
+            Type::Scalar(scalar) => scalar.bytes().into(),
+            Type::Sequence { element, len, .. } => {
+                self.packed_size(*element).saturating_mul(len.unwrap_or(0).into())
+            }
+            Type::Struct { members, .. } => members
+                .iter()
+                .map(|member| self.packed_size(member.ty))
+                .fold(0, u64::saturating_add),
+            Type::Opaque => 0,
+        }
+    }
+
     /// The flattened scalars. Look at [`Self::scalar_count`] first if the type may be huge.
     pub fn leaves(&self, ty: TypeId) -> Vec<Leaf> {
         let mut leaves = Vec::new();
@@ -237,8 +267,11 @@ impl Types {
                     (Shape::Matrix, Type::Sequence { element, len: Some(width), .. }) => {
                         format!("{}{len}x{width}", self.name(*element))
                     }
+                    (Shape::Cooperative, Type::Sequence { element, len: Some(width), .. }) => {
+                        format!("coopmat<{}, {len}x{width}>", self.name(*element))
+                    }
                     (Shape::Vector, _) => format!("{inner}{len}"),
-                    (Shape::Matrix | Shape::Array, _) => {
+                    (Shape::Matrix | Shape::Array | Shape::Cooperative, _) => {
                         let (base, rest) = inner.split_at(inner.find('[').unwrap_or(inner.len()));
                         format!("{base}[{len}]{rest}")
                     }
@@ -262,7 +295,7 @@ impl Types {
                 let index = match shape {
                     Shape::Matrix => (0..=(offset / stride).min(3))
                         .find(|index| self.path_at(*element, offset - index * stride).is_some())?,
-                    Shape::Vector | Shape::Array => offset / stride,
+                    Shape::Vector | Shape::Array | Shape::Cooperative => offset / stride,
                 };
                 if len.is_some_and(|len| index >= len.into()) {
                     return None;

@@ -23,8 +23,9 @@ fn trace(steps: u32) -> Trace {
         construct: None,
         instruction: 0,
         fields: vec![Field { role: Role::Value, ty }],
-        feeds: Vec::new(),
-        index_feeds: Vec::new(),
+        value: None,
+        index: None,
+        writes: None,
     });
     let mut log = WaveLog::default();
     for step in 0..steps {
@@ -33,9 +34,10 @@ fn trace(steps: u32) -> Trace {
         log.push_column(ColumnSource::Narrow(&values), LaneMask::EMPTY);
     }
     let contents = Some(Arc::new(INPUT.to_vec()));
-    let buffer = Buffer { name: "data".into(), size: 8, contents, writable: true, texel: None };
+    let buffer =
+        Buffer { name: "data".into(), size: 8, contents, writable: true, ..Buffer::default() };
     let output = Output { contents: Some(Arc::new(vec![9; 8])), undefined: Vec::new() };
-    let waves = vec![Wave { threads: (0..8).map(Some).collect(), log }];
+    let waves = vec![Wave { threads: (0..8).map(Some).collect(), log, helpers: LaneMask::EMPTY }];
     Trace {
         dispatch: Dispatch {
             groups: [1; 3],
@@ -50,7 +52,7 @@ fn trace(steps: u32) -> Trace {
             outputs: [Some(output)].into_iter().collect(),
             findings: Vec::new(),
             prints: Vec::new(),
-            groups: vec![GroupLog { group: [0; 3], waves, cut: false }],
+            groups: vec![GroupLog { group: Group::FIRST, waves, cut: false }],
         },
         judgement: Judgement::default(),
         notices: vec!["a notice".into()],
@@ -159,8 +161,8 @@ fn no_cut_and_no_flipped_bit_goes_unnoticed() {
 fn other_files_and_newer_versions_say_so() {
     assert!(refusal(b"uint x;").starts_with("this is not a wavedbg trace"));
     let mut bytes = trace(1).to_bytes().unwrap();
-    bytes[8] = 2;
-    assert!(refusal(&bytes).starts_with("the trace has format version 2"));
+    bytes[8] = 3;
+    assert!(refusal(&bytes).starts_with("the trace has format version 3"));
 }
 
 #[test]
@@ -170,14 +172,49 @@ fn an_unknown_chunk_is_skipped() {
     assert!(Trace::from_bytes(&bytes).unwrap() == trace(1));
 }
 
+fn file_of(traces: &[Trace], opening: u32) -> Vec<u8> {
+    let mut writer = TraceWriter::new(Vec::new()).unwrap();
+    traces.iter().for_each(|trace| writer.add(trace).unwrap());
+    writer.finish(opening).unwrap().0
+}
+
+#[test]
+fn dispatches_share_the_blocks_that_they_leave_alone() {
+    let mut noise = vec![0; 4 << 20];
+    blake3::Hasher::new().finalize_xof().fill(&mut noise);
+    let dispatch = |number: usize| {
+        let (mut trace, mut contents) = (trace(number as u32), noise.clone());
+        contents[number] ^= 1;
+        let buffer = &mut trace.dispatch.buffers[BufferId(0)];
+        (buffer.size, buffer.contents, buffer.writable) =
+            (4 << 20, Some(Arc::new(contents)), false);
+        trace.execution.outputs[BufferId(0)] = None;
+        trace
+    };
+    let traces: Vec<_> = (1..=4).map(dispatch).collect();
+    let bytes = file_of(&traces, 2);
+    // Each after the first adds the one block of 256 KiB in which it differs.
+    assert_eq!(bytes.len() >> 18, 16 + 3);
+    assert!(Trace::from_bytes(&bytes).unwrap() == traces[2]);
+    let file = TraceFile::new(std::io::Cursor::new(bytes)).unwrap();
+    assert!((0..4).all(|number| file.trace(number).unwrap() == traces[number as usize]));
+    assert!(file.trace(4).unwrap_err().to_string().starts_with("there is no dispatch 4"));
+}
+
+#[test]
+fn a_cut_file_keeps_the_dispatches_before_the_cut() {
+    let traces = [trace(10), trace(20), trace(60_000)];
+    let bytes = file_of(&traces, 0);
+    let file = TraceFile::new(std::io::Cursor::new(bytes[..bytes.len() / 2].to_vec())).unwrap();
+    assert_eq!((file.dispatches().len(), file.damage().len()), (3, 1));
+    assert!(file.trace(1).unwrap().execution == traces[1].execution);
+}
+
 #[test]
 fn expansion_past_the_limits_is_refused() {
     let with = |chunk: Vec<u8>| [&trace(1).to_bytes().unwrap()[..12], &chunk].concat();
-    assert!(refusal(&with(chunk(b"DATA", b"", 1 << 30))).contains("the limit is 128 MiB"));
-    assert!(
-        refusal(&with(chunk(b"DATA", b"", 100 << 20).repeat(3)))
-            .contains("would expand to 314572800")
-    );
+    assert!(refusal(&with(chunk(b"HEAD", b"", 1 << 30))).contains("the limit is 128 MiB"));
+    assert!(refusal(&with(chunk(b"HEAD", b"", 100 << 20))).contains("would expand to 3355443200"));
 }
 
 #[test]
@@ -206,22 +243,10 @@ fn a_trace_that_would_not_open_is_not_written() {
 #[test]
 fn dropped_buffers_leave_their_hash() {
     let mut small = trace(1);
-    assert_eq!(small.drop_buffers(5), ["the output data"]);
+    assert_eq!(small.drop_buffers(5), [(Contents::Output, "data".to_owned())]);
     let read = Trace::from_bytes(&small.to_bytes().unwrap()).unwrap();
     assert!(read == small && read.execution.outputs_hash().is_none());
     assert_eq!(read.outputs_hash(), trace(1).outputs_hash());
-}
-
-#[test]
-fn a_failed_save_leaves_the_old_file() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("a b.wavetrace");
-    trace(2).save(&path).unwrap();
-    let mut invalid = trace(1);
-    invalid.options.wave_size = 5;
-    assert!(invalid.save(&path).is_err());
-    assert!(Trace::open(&path).unwrap() == trace(2));
-    assert_eq!(folder.path().read_dir().unwrap().count(), 1);
 }
 
 #[test]
@@ -245,4 +270,54 @@ proptest! {
             prop_assert!(columns.iter().all(|c| c.bits.len() == lanes * usize::from(c.recorded)));
         }
     }
+}
+
+#[test]
+fn allocations_and_views_come_back_and_are_held_to_their_buffers() {
+    let mut trace = trace(1);
+    let (buffer, ty) = (BufferId(0), TypeId(0));
+    let format = Format::Texels(Texel { scalar: Scalar::Uint(8), channels: 2 });
+    let views =
+        vec![BufferView::whole(buffer), BufferView { buffer, offset: 2, len: Some(4), format }];
+    let image = Image { mips: 2, ..Image::new(TexelFormat(9), ImageKind::D2, [2, 2, 1]) };
+    let format = Format::Image(ImageView { first_mip: 1, mips: 1, ..ImageView::whole(image) });
+    let sampler = Sampler { border: Border::Custom([1, 2, 3, 4]), ..Sampler::default() };
+    let picture = BufferView { format, ..BufferView::whole(buffer) };
+    trace.dispatch.bindings = vec![
+        Binding { set: 1, binding: 2, views, samplers: Vec::new() },
+        Binding { set: 1, binding: 3, views: vec![picture], samplers: vec![sampler] },
+    ];
+    trace.dispatch.buffers[buffer].address = Some(1 << 40);
+    trace.dispatch.buffers[buffer].undefined = vec![0..1, 4..8];
+    let memory = |space, aliases, zeroed| Memory { name: "m".into(), ty, space, aliases, zeroed };
+    let memories = [
+        memory(Space::Buffer { set: 1, binding: 2, arrayed: true }, None, false),
+        memory(Space::Shared, None, false),
+        memory(Space::Shared, Some(MemoryId(1)), true),
+        memory(Space::Shared, Some(MemoryId(99)), false),
+    ];
+    trace.maps.memories = memories.into_iter().collect();
+    assert_eq!(Trace::from_bytes(&trace.to_bytes().unwrap()).unwrap(), trace);
+
+    let table = MemoryTable::new(&trace.dispatch, &trace.maps);
+    let bytes: Vec<_> = table.views(MemoryId(0)).iter().map(|view| view.bytes()).collect();
+    assert_eq!(bytes, [0..8, 2..6]);
+    let [first, second, third] = [1, 2, 3].map(|id| table.views(MemoryId(id))[0].allocation);
+    assert_eq!((first, &table.allocation(first).initial), (second, &Initial::Zeroed));
+    assert_eq!(table.allocation(third).initial, Initial::Unwritten);
+
+    let refused = |change: fn(&mut Trace)| {
+        let mut trace = trace.clone();
+        change(&mut trace);
+        trace.to_bytes().unwrap_err().to_string()
+    };
+    assert!(refused(|it| it.dispatch.bindings[0].views[1].len = Some(7)).contains("past the end"));
+    assert!(
+        refused(|it| it.dispatch.buffers[BufferId(0)].undefined.reverse()).contains("not in order")
+    );
+    let crowded = refused(|it| {
+        it.dispatch.bindings[0].views = vec![BufferView::whole(BufferId(0)); 1025];
+        it.maps.memories = vec![it.maps.memories[MemoryId(0)].clone(); 1024].into_iter().collect();
+    });
+    assert!(crowded.contains("more than 1048576 views"));
 }

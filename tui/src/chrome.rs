@@ -2,15 +2,15 @@
 
 use ratatui::crossterm::event::KeyCode;
 use trace_format::{Severity, SiteKind, Verdict};
-use wavedbg_debugger::{Step, plural, triple};
+use wavedbg_debugger::{Step, plural};
 
 use crate::app::{App, MESSAGE_LINES, Watching};
 use crate::input::Action;
-use crate::keys::{BINDINGS, effect_of};
-use crate::layout::Pane;
+use crate::keys::{BINDINGS, Effect, effect_of};
+use crate::panes::Pane;
 use crate::prompt::Asking;
 use crate::text::{Line, wrap};
-use crate::theme::{ACCENT, ACTIVE, BAD, CHANGED, FAINT, PLAIN, STRONG, WAVE_OP};
+use crate::theme::{ACCENT, ACTIVE, BAD, CHANGED, FAINT, HELPER, PLAIN, STRONG, WAVE_OP};
 
 /// Pieces of a line, each with a rank. Those of the highest rank are dropped until the rest fit.
 fn within(width: usize, mut pieces: Vec<(u8, Line)>) -> Line {
@@ -38,29 +38,56 @@ pub fn header(app: &App, width: usize) -> Line {
             part(recording.backend_name().to_owned(), PLAIN),
         ),
     ];
+    if app.debugger.has_many_dispatches() {
+        let (number, count) = (app.debugger.dispatch(), app.debugger.summaries().len());
+        let mut line = Line::default();
+        line.button(
+            format!(" dispatch {number} of {count}"),
+            ACCENT,
+            Action::Show(Pane::Dispatches),
+        );
+        let entry =
+            app.debugger.summaries()[number as usize].as_ref().map(|each| each.entry.clone());
+        left.insert(0, (1, line.and(" ·", FAINT)));
+        left.splice(1..1, entry.map(|entry| (3, part(entry, STRONG))));
+    }
     let mut right = Line::default();
     if let Some(step) = app.debugger.here() {
         let waves = step.wave.siblings().len();
         let rank = |matters: bool| if matters { 2 } else { 6 };
         left.push((
             rank(trace.dispatch.groups != [1; 3]),
-            part(format!("group {}", triple(place.group)), PLAIN),
+            part(
+                format!(
+                    "{} {}",
+                    if recording.has_pixels() { "tile" } else { "group" },
+                    place.group
+                ),
+                PLAIN,
+            ),
         ));
         left.push((rank(waves > 1), part(format!("wave {} of {waves}", place.wave), PLAIN)));
+        left.extend(app.debugger.fragment().map(|own| (1, part(own.to_string(), PLAIN))));
         let following = if app.debugger.follows() { "following " } else { "" };
         left.push((0, Line::new(format!(" {following}lane {}", place.lane), ACCENT)));
         right.push(format!(" step {} of {}", step.index, step.wave.step_count() - 1), PLAIN);
     }
     let findings = &trace.execution.findings;
-    let worst = findings.iter().map(|finding| finding.code.severity()).min();
-    let count = plural(findings.len(), "finding");
+    let worst = findings.iter().map(|finding| finding.severity).min();
+    let count = match findings.iter().filter(|it| it.severity != Severity::Note).count() {
+        0 => plural(findings.len(), "note"),
+        count => plural(count, "finding"),
+    };
     let (news, style, pane) = match (app.watching, trace.judgement.verdict) {
-        (Watching::Running, _) => ("running…".to_owned(), CHANGED, Pane::Output),
-        (Watching::Stale, _) => ("✗ out of date".to_owned(), BAD, Pane::Output),
+        (Watching::Running, _) => ("running…".to_owned(), CHANGED, Pane::Log),
+        (Watching::Stale, _) => ("✗ out of date".to_owned(), BAD, Pane::Log),
         _ if !trace.provenance.damage.is_empty() => ("✗ damaged".to_owned(), BAD, Pane::Findings),
         _ if worst == Some(Severity::Error) => (format!("✗ {count}"), BAD, Pane::Findings),
         (_, Verdict::Fail) => ("✗ fail".to_owned(), BAD, Pane::Findings),
         _ if worst.is_some() => (format!("! {count}"), CHANGED, Pane::Findings),
+        _ if (Pane::Dispatches.rules().has_trouble)(app) => {
+            ("✗ see Dispatches".to_owned(), BAD, Pane::Dispatches)
+        }
         (_, Verdict::Pass) => ("✓ pass".to_owned(), ACTIVE, Pane::Findings),
         (_, Verdict::None) => (String::new(), PLAIN, Pane::Findings),
     };
@@ -108,8 +135,12 @@ fn status(app: &App, step: Step, width: usize) -> Vec<Line> {
         return wrap(&notes.join("\n"), width, CHANGED);
     }
     let (active, present) = (step.mask().count(), step.wave.present().count());
-    let mut line = Line::new(format!("{active} of {}", plural(present as usize, "lane")), ACTIVE)
-        .and(" · ", FAINT);
+    let mut line = Line::new(format!("{active} of {}", plural(present as usize, "lane")), ACTIVE);
+    let helpers = (step.mask() & step.helpers()).count() as usize;
+    if helpers > 0 {
+        line.push(format!(", {}", plural(helpers, "helper")), HELPER);
+    }
+    line.push(" · ", FAINT);
     let ahead = step.nearest_op().filter(|op| op.step.index > step.index);
     line = match (&step.site().kind, ahead) {
         (SiteKind::Statement, Some(op)) => {
@@ -117,7 +148,7 @@ fn status(app: &App, step: Step, width: usize) -> Vec<Line> {
         }
         (SiteKind::Statement, None) => line.and(format!("before {}", step.line_name()), PLAIN),
         (SiteKind::WaveOp { name, .. }, _) => line.and("after ", PLAIN).and(name, WAVE_OP),
-        _ => line.and(step.describe(lane), PLAIN),
+        _ => line.and(step.describe_in(lane, app.radix), PLAIN),
     };
     if let Some(name) =
         step.library_function().filter(|name| step.wave_op().is_none_or(|op| op.name != *name))
@@ -128,6 +159,12 @@ fn status(app: &App, step: Step, width: usize) -> Vec<Line> {
         line = line
             .and(" · ", FAINT)
             .and(format!("lane {lane} is off: "), PLAIN)
+            .and("y", ACCENT)
+            .and(" says why", PLAIN);
+    } else if step.helpers().contains(lane) {
+        line = line
+            .and(" · ", FAINT)
+            .and(format!("lane {lane} is a helper: "), PLAIN)
             .and("y", ACCENT)
             .and(" says why", PLAIN);
     }
@@ -143,13 +180,26 @@ fn hints(app: &App, width: usize) -> Line {
     }
     let pieces = BINDINGS.iter().filter_map(|binding| {
         let (key, text, rank) = binding.hint?;
+        if matches!(binding.keys[0].1, Effect::Dispatch(_)) && !app.debugger.has_many_dispatches() {
+            return None;
+        }
+        let findings = &app.debugger.recording().trace().execution.findings;
+        if key == "!" && findings.is_empty() {
+            return None;
+        }
         let own =
             key.chars().last().and_then(|c| effect_of(KeyCode::Char(c))).filter(|_| key.len() == 1);
-        let action = Action::Key(own.unwrap_or(binding.keys[0].1));
-        let mut line = Line::default();
-        line.button(format!(" {key}"), ACCENT, action.clone());
-        line.button(format!(" {text} "), FAINT, action);
-        Some((rank, line))
+        Some((rank, hint(key, text, own.unwrap_or(binding.keys[0].1))))
     });
-    within(width, pieces.collect())
+    let race = [("u", "other access", Effect::Other), ("&", "its address", Effect::Address)];
+    let race = race.into_iter().filter(|_| app.debugger.race_here().is_some());
+    let race = race.map(|(key, text, effect)| (0, hint(key, text, effect)));
+    within(width, race.chain(pieces).collect())
+}
+
+fn hint(key: &str, text: &str, effect: Effect) -> Line {
+    let mut line = Line::default();
+    line.button(format!(" {key}"), ACCENT, Action::Key(effect));
+    line.button(format!(" {text} "), FAINT, Action::Key(effect));
+    line
 }

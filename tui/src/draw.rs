@@ -7,8 +7,8 @@ use ratatui::widgets::{Block, BorderType, Widget};
 use crate::app::App;
 use crate::chrome;
 use crate::input::Action;
-use crate::layout::{self, Pane, Slot, TABS, take_left, take_top};
-use crate::panes::{self, Viewport, Window};
+use crate::layout::{self, ScreenPart, Slot, take_left, take_top};
+use crate::panes::{Pane, Window};
 use crate::text::{Line, fit};
 use crate::theme::{ACCENT, BAD, FAINT, PLAIN, SELECTED, STRONG};
 
@@ -16,26 +16,31 @@ use crate::theme::{ACCENT, BAD, FAINT, PLAIN, SELECTED, STRONG};
 #[derive(Default)]
 pub struct Drawn {
     pub width: usize,
-    pub views: Vec<View>,
+    pub views: Vec<DrawnPane>,
     pub buttons: Vec<(Rect, Action)>,
 }
 
 /// One pane as it was drawn.
 #[derive(Clone)]
-pub struct View {
+pub struct DrawnPane {
     pub pane: Pane,
     pub area: Rect,
-    /// The screen's row that holds the first visible row.
-    pub rows_top: usize,
+    /// Where each visible row is.
+    pub rows: Vec<Rect>,
     pub window: Window,
     /// What Enter does on the selected row.
     pub action: Option<Action>,
 }
 
 impl Drawn {
-    pub fn view(&self, pane: Pane) -> View {
-        let hidden =
-            View { pane, area: Rect::ZERO, rows_top: 0, window: Window::default(), action: None };
+    pub fn view(&self, pane: Pane) -> DrawnPane {
+        let hidden = DrawnPane {
+            pane,
+            area: Rect::ZERO,
+            rows: Vec::new(),
+            window: Window::default(),
+            action: None,
+        };
         self.views.iter().find(|view| view.pane == pane).cloned().unwrap_or(hidden)
     }
 }
@@ -69,42 +74,30 @@ pub fn render_side_by_side(apps: &mut [App], buffer: &mut Buffer) -> Option<Posi
 
 fn draw_body(app: &App, mut area: Rect, buffer: &mut Buffer, drawn: &mut Drawn) {
     chrome::header(app, area.width.into()).draw(take_top(&mut area, 1), buffer, &mut drawn.buttons);
-    if app.focus == Pane::Help {
-        return draw_pane(app, Pane::Help, &Slot { area, panes: &[Pane::Help] }, buffer, drawn);
-    }
-    if app.zoomed || area.height < 10 {
-        return draw_pane(app, app.focus, &Slot { area, panes: &TABS }, buffer, drawn);
-    }
-    for slot in layout::slots(area, buffer.area.height) {
-        let mut by_use = std::iter::once(&app.focus).chain(&app.recent);
-        if let Some(pane) = by_use.find(|pane| slot.panes.contains(pane)) {
-            draw_pane(app, *pane, &slot, buffer, drawn);
-        }
-    }
+    let slots = match app.focus.rules().area {
+        ScreenPart::Whole => vec![Slot::new(app, area, vec![app.focus])],
+        _ if app.zoomed || area.height < 10 => vec![Slot::new(app, area, app.tabs())],
+        _ => layout::slots(app, area, buffer.area.height),
+    };
+    slots.into_iter().for_each(|slot| draw_pane(app, slot, buffer, drawn));
 }
 
-fn draw_pane(app: &App, pane: Pane, slot: &Slot, buffer: &mut Buffer, drawn: &mut Drawn) {
-    let (area, focused) = (slot.area, app.focus == pane);
+fn draw_pane(app: &App, slot: Slot, buffer: &mut Buffer, drawn: &mut Drawn) {
+    let Slot { area, panes, front: pane, content } = slot;
+    let focused = app.focus == pane;
     if area.width < 5 || area.height < 3 {
         return;
     }
     let border = if focused { PLAIN.cyan() } else { FAINT };
     Block::bordered().border_type(BorderType::Rounded).border_style(border).render(area, buffer);
     let mut inner = area.inner(Margin::new(1, 1));
-    let viewport = Viewport {
-        width: inner.width.into(),
-        height: inner.height.into(),
-        first: app.drawn.view(pane).window.first,
-        selected: app.selected[pane as usize],
-    };
-    let content = panes::content(app, pane, viewport);
     let (window, buttons) = (content.window, &mut drawn.buttons);
 
     let mut title = Line::new(" ", PLAIN);
-    if slot.panes.len() == 1 {
+    if panes.len() == 1 {
         title.push(format!("{} ", pane.name()), if focused { ACCENT } else { STRONG });
     } else {
-        title = tabs(app, pane, slot.panes, inner.width.into());
+        title = tabs(app, pane, &panes, inner.width.into());
     }
     let edge = Rect { y: area.y, ..inner };
     let mut header = content.header;
@@ -135,14 +128,18 @@ fn draw_pane(app: &App, pane: Pane, slot: &Slot, buffer: &mut Buffer, drawn: &mu
     for line in &header {
         line.draw(take_top(&mut inner, 1), buffer, buttons);
     }
-    let (rows_top, mut action) = (inner.y, None);
+    let (rows_top, mut action, mut rows) = (inner.y, content.action, Vec::new());
     for (index, line) in (window.first..).zip(content.rows) {
         let row = take_top(&mut inner, 1);
         line.draw(row, buffer, buttons);
+        line.more.iter().for_each(|more| more.draw(take_top(&mut inner, 1), buffer, buttons));
+        rows.push(Rect { height: inner.y - row.y, ..row });
         if Some(index) == window.selected && !row.is_empty() {
             action = line.action;
-            if focused && (pane != Pane::Source || viewport.selected.is_some()) {
-                buffer.set_style(row, SELECTED);
+            if focused && (pane != Pane::Source || app.selected[pane as usize].is_some()) {
+                // Bars would turn upside down, so a row of lanes is marked at its label.
+                let width = if pane == Pane::Lanes { row.width.min(6) } else { row.width };
+                buffer.set_style(Rect { width, ..row }, SELECTED);
             }
         }
     }
@@ -157,12 +154,11 @@ fn draw_pane(app: &App, pane: Pane, slot: &Slot, buffer: &mut Buffer, drawn: &mu
             buffer.set_string(area.right() - 1, y.min(area.bottom() - 2), arrow, border);
         }
     }
-    drawn.views.push(View { pane, area, rows_top: rows_top.into(), window, action });
+    drawn.views.push(DrawnPane { pane, area, rows, window, action });
 }
 
 /// The names of the panes that share a frame, as long as there is room for.
 fn tabs(app: &App, front: Pane, panes: &[Pane], width: usize) -> Line {
-    let has_findings = !app.debugger.recording().trace().execution.findings.is_empty();
     let with = |numbered: bool, letters: usize| {
         let mut line = Line::new(" ", PLAIN);
         for &pane in panes {
@@ -173,21 +169,17 @@ fn tabs(app: &App, front: Pane, panes: &[Pane], width: usize) -> Line {
             let style = match pane {
                 _ if pane == front && app.focus == pane => ACCENT.reversed(),
                 _ if pane == front => STRONG.underlined(),
-                Pane::Findings if has_findings => BAD,
+                _ if (pane.rules().has_trouble)(app) => BAD,
                 _ => FAINT,
             };
-            let digit = if numbered && (pane as usize) < 10 {
-                format!("{} ", pane as usize)
-            } else {
-                String::new()
-            };
-            line.button(format!("{digit}{name}"), style, Action::Show(pane));
+            let key = pane.rules().key.filter(|_| numbered).map(|key| format!("{key} "));
+            line.button(key.unwrap_or_default() + &name, style, Action::Show(pane));
             line.push(if numbered { "  " } else { " " }, PLAIN);
         }
         line
     };
     let mut choices =
-        [(true, 8), (false, 8), (false, 4), (false, 2)].into_iter().map(|(a, b)| with(a, b));
+        [(true, 10), (false, 10), (false, 4), (false, 2)].into_iter().map(|(a, b)| with(a, b));
     choices
         .find(|line| line.width() <= width)
         .unwrap_or_else(|| Line::new(format!(" {} ", front.name()), STRONG))

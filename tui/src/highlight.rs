@@ -18,7 +18,7 @@ const MAX_COLUMNS: usize = 600;
 const KEYWORDS: &str = "break case cbuffer const continue continuing default discard do else enum false fn for \
     groupshared if import in inout layout let loop out override return shared static struct switch \
     template true typealias typedef uniform var while";
-/// With any digits, `x` and `_t` behind them.
+/// With any digits, `x` and `_t` after them.
 const TYPES: &str = "array atomic bool buffer bvec double dvec f float half i int ivec mat matrix u uint uvec vec vector void";
 const WAVE_WORDS: [&str; 5] = ["Wave", "Quad", "subgroup", "quad", "Interlocked"];
 

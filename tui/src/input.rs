@@ -4,27 +4,34 @@ use ratatui::crossterm::event::{
     Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseButton, MouseEvent, MouseEventKind,
 };
 use ratatui::layout::Position;
-use trace_format::{FileId, Lane, Location, Place};
-use wavedbg_debugger::{Radix, triple};
+use trace_format::{FileId, Group, Lane, Location, Place};
+use wavedbg_debugger::{
+    BreakpointKind, CodePosition, Command, Expression, Goto, Radix, Subject, Travel,
+};
 
-use crate::app::{App, Job};
+use crate::app::{App, Work};
 use crate::keys::{Effect, effect_of};
-use crate::layout::{Pane, TABS};
+use crate::panes::{Gaze, Pane};
 use crate::prompt::Asking;
 
 /// What Enter or a click does.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
-    Run(String),
+    Run(Command),
     Lane(Lane),
     Show(Pane),
     Key(Effect),
     Memory(usize),
+    Gaze(Gaze),
+    /// A texel of the plane with this index.
+    Texel(usize, [u32; 2]),
+    /// The same of a target, and the lane that shades it for a triangle, or else last.
+    Pixel(usize, [u32; 2], Option<u32>),
     Breakpoint(Location),
     /// A row of the timeline, with the step that folds it if it can be folded.
     Timeline(Place, Option<usize>),
     /// A variable, and whether Enter unfolds it instead of asking for its origin.
-    Variable(String, bool),
+    Variable(Subject, bool),
 }
 
 impl App {
@@ -32,6 +39,8 @@ impl App {
     pub fn handle(&mut self, event: &Event) {
         match event {
             Event::Key(key) if key.kind == KeyEventKind::Release => {}
+            Event::Key(key) if self.is_leaving => self.confirm_leaving(*key),
+            Event::Mouse(_) | Event::Paste(_) if self.is_leaving => {}
             Event::Key(key) if self.prompt.asking.is_some() => self.type_key(*key),
             Event::Key(key) => self.press(*key),
             Event::Mouse(mouse) => self.point(*mouse),
@@ -40,21 +49,36 @@ impl App {
         }
     }
 
-    pub(crate) fn ask(&mut self, command: impl Into<String>) {
-        self.pending = Some(Job::Run(command.into()));
+    fn ask(&mut self, command: Command) {
+        self.pending = Some(Work::Run(command.name().to_owned(), Ok(command)));
+    }
+
+    /// Asking to quit a second time means yes too.
+    fn confirm_leaving(&mut self, key: KeyEvent) {
+        (self.is_leaving, self.message) = (false, None);
+        match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
+            (KeyCode::Char('y' | 'Y' | 'q'), false) | (KeyCode::Char('c' | 'd'), true) => {
+                self.has_quit = true;
+            }
+            (KeyCode::Char(':'), false) => self.apply(Effect::Prompt),
+            _ => {}
+        }
     }
 
     fn press(&mut self, key: KeyEvent) {
         if key.modifiers.contains(KeyModifiers::CONTROL) {
-            self.has_quit |= matches!(key.code, KeyCode::Char('c' | 'd'));
+            if matches!(key.code, KeyCode::Char('c' | 'd')) {
+                self.leave();
+            }
             return;
         }
         let effect = effect_of(key.code);
+        let has_key = |pane: &Pane| pane.rules().key.map(KeyCode::Char) == Some(key.code);
         if self.focus == Pane::Help && !matches!(effect, Some(Effect::Rows(_) | Effect::Pages(_))) {
             self.focus = Pane::Source;
-        } else if let KeyCode::Char(digit @ '0'..='9') = key.code {
+        } else if let Some(pane) = self.tabs().into_iter().find(has_key) {
             self.message = None;
-            self.show(TABS[digit as usize - '0' as usize]);
+            self.show(pane);
         } else if let Some(effect) = effect {
             self.apply(effect);
         }
@@ -64,8 +88,48 @@ impl App {
         self.message = None;
         let (place, view) = (self.debugger.place(), self.drawn.view(self.focus));
         let (page, action) = (view.window.rows.max(2) as i32 - 1, view.action.clone());
+        let step = match effect {
+            Effect::Lane(by) => Some([by, 0]),
+            Effect::Rows(by) => Some([0, by]),
+            Effect::Pages(by) => Some([0, by * 8]),
+            _ => None,
+        };
+        if let Some((arrows, step)) = self.focus.rules().arrows.zip(step) {
+            return arrows(self, step).into_iter().for_each(|action| self.act(action));
+        }
+        let is_picture = self.focus == Pane::Picture;
         match effect {
-            Effect::Run(command) => self.ask(command),
+            Effect::Other => self.ask(Command::Other(())),
+            Effect::Address => self.ask(Command::Origin(Subject::Address(None))),
+            Effect::Frame(choice) => self.ask(Command::Frame(choice)),
+            Effect::Map => self.ask(Command::Map(match action {
+                Some(Action::Variable(Subject::Variable(part), _)) => {
+                    Expression::parse(&part.name).ok()
+                }
+                Some(Action::Variable(Subject::Scalar(expression, _), _)) => Some(expression),
+                _ => None,
+            })),
+            Effect::Magnify(by) => {
+                self.zoom_picture(by);
+                self.show(Pane::Picture);
+            }
+            Effect::NextMemory if is_picture => self.next_picture(),
+            Effect::NextWrong if is_picture && self.next_wrong_texel() => {}
+            Effect::Move(motion, direction) => {
+                self.ask(Command::Move(Travel { motion, direction, count: 1 }))
+            }
+            Effect::Goto(target) => self.ask(Command::Goto(target)),
+            Effect::Follow => self.ask(Command::Follow(None)),
+            Effect::OriginBack => self.ask(Command::Origin(Subject::Back)),
+            Effect::Quit => self.ask(Command::Quit(())),
+            Effect::Dispatch(by) => {
+                let (number, count) = (self.debugger.dispatch(), self.debugger.summaries().len());
+                let after = |steps: i64| {
+                    (i64::from(number) + steps * i64::from(by)).rem_euclid(count as i64) as u32
+                };
+                let next = (1..=count as i64).map(after).find(|it| !self.debugger.is_left_out(*it));
+                self.ask(Command::Dispatch(next));
+            }
             Effect::Lane(by) => {
                 let lanes: Vec<_> = self
                     .debugger
@@ -82,27 +146,30 @@ impl App {
             }
             Effect::Wave(by) => {
                 let count = self.debugger.here().map_or(1, |step| step.wave.siblings().len());
-                self.ask(format!("wave {}", (place.wave as i32 + by).rem_euclid(count as i32)));
+                self.ask(Command::Wave((place.wave as i32 + by).rem_euclid(count as i32) as u32));
             }
             Effect::Group(by) => {
                 let [width, height, depth] =
                     self.debugger.recording().trace().dispatch.groups.map(|n| i128::from(n.max(1)));
-                let [x, y, z] = place.group.map(i128::from);
+                let [x, y, z] = place.group.coordinates().map(i128::from);
                 let index = ((z * height + y) * width + x + i128::from(by))
                     .rem_euclid(width * height * depth);
                 let group = [index % width, index / width % height, index / width / height];
-                self.ask(format!("group {}", triple(group.map(|axis| axis as u32))));
+                self.ask(Command::Group(Group::Workgroup(group.map(|axis| axis as u32))));
             }
             Effect::Rows(by) => self.scroll(self.focus, by),
             Effect::Pages(by) => self.scroll(self.focus, by * page),
             Effect::Pan(by) => self.panned = self.panned.saturating_add_signed(by).min(1024),
             Effect::Pane(by) => {
-                let position = TABS.iter().position(|pane| *pane == self.focus).unwrap_or(0) as i32;
-                self.show(TABS[(position + by).rem_euclid(TABS.len() as i32) as usize]);
+                let tabs = self.tabs();
+                let position = tabs.iter().position(|pane| *pane == self.focus).unwrap_or(0) as i32;
+                self.show(tabs[(position + by).rem_euclid(tabs.len() as i32) as usize]);
             }
             Effect::Enter => action.into_iter().for_each(|action| self.act(action)),
             Effect::Fold => match action {
-                Some(Action::Variable(name, _)) => toggle(&mut self.unfolded, name),
+                Some(Action::Variable(Subject::Variable(part), _)) => {
+                    toggle(&mut self.unfolded, part.name)
+                }
                 Some(Action::Timeline(_, Some(step))) => toggle(&mut self.folds, step),
                 _ => {}
             },
@@ -110,12 +177,12 @@ impl App {
                 // Asked of a lane that runs, the question is meant for one that does not.
                 let off = self.debugger.here().filter(|step| step.mask().contains(place.lane));
                 let lane = off.and_then(|step| (step.wave.present() & !step.mask()).first());
-                self.ask(format!("why {}", lane.unwrap_or(place.lane)));
+                self.ask(Command::Why(lane));
             }
             Effect::Origin => match (self.focus, action) {
-                (_, Some(Action::Variable(name, _))) => self.ask(format!("origin {name}")),
-                (Pane::Memory | Pane::Origin, Some(action)) => self.act(action),
-                _ => self.ask("origin"),
+                (_, Some(Action::Variable(subject, _))) => self.ask(Command::Origin(subject)),
+                (Pane::Memory | Pane::Origin | Pane::Picture, Some(action)) => self.act(action),
+                _ => self.ask(Command::Origin(Subject::Entry(1))),
             },
             Effect::Breakpoint => self.act(Action::Breakpoint(self.selected_line())),
             Effect::Radix => self.next_radix(),
@@ -135,7 +202,7 @@ impl App {
     fn act(&mut self, action: Action) {
         match action {
             Action::Run(command) => self.ask(command),
-            Action::Lane(lane) => self.ask(format!("lane {lane}")),
+            Action::Lane(lane) => self.ask(Command::Lane(lane)),
             Action::Show(pane) => self.show(pane),
             Action::Key(effect) => self.apply(effect),
             Action::Memory(index) => {
@@ -145,6 +212,16 @@ impl App {
                 }
                 self.show(Pane::Memory);
             }
+            Action::Gaze(gaze) => self.gaze = gaze,
+            Action::Texel(plane, at) => {
+                self.look_at(plane, at);
+                self.show(Pane::Picture);
+            }
+            Action::Pixel(plane, at, triangle) => {
+                self.look_at(plane, at);
+                self.show(Pane::Picture);
+                self.ask(Command::Pixel((at, triangle)));
+            }
             Action::Breakpoint(at) => {
                 let recording = self.debugger.recording();
                 let line = recording.breakable_line(at);
@@ -152,19 +229,19 @@ impl App {
                     .debugger
                     .breakpoints()
                     .iter()
-                    .find(|each| line.is_some() && each.location == line);
-                let file =
-                    recording.maps().files.get(at.file).map(|file| format!("{}:", file.name));
-                let command = set.map(|each| format!("delete {}", each.number));
-                self.ask(
-                    command.unwrap_or_else(|| {
-                        format!("break {}{}", file.unwrap_or_default(), at.line)
-                    }),
-                );
+                    .find(|each| line.is_some() && each.location() == line);
+                let file = recording.maps().files.get(at.file).map(|file| file.name.clone());
+                let at = CodePosition::Line { file, line: at.line };
+                self.ask(match set {
+                    Some(breakpoint) => Command::Delete(Some(breakpoint.number)),
+                    None => Command::Break(BreakpointKind::Break { at, condition: None }),
+                });
             }
-            Action::Timeline(place, _) => self.ask(format!("goto {}", place.step)),
-            Action::Variable(name, true) => toggle(&mut self.unfolded, name),
-            Action::Variable(name, false) => self.ask(format!("origin {name}")),
+            Action::Timeline(place, _) => self.ask(Command::Goto(Goto::Step(place.step as usize))),
+            Action::Variable(Subject::Variable(part), true) => {
+                toggle(&mut self.unfolded, part.name)
+            }
+            Action::Variable(subject, _) => self.ask(Command::Origin(subject)),
         }
     }
 
@@ -184,7 +261,7 @@ impl App {
     pub(crate) fn selected_line(&self) -> Location {
         let here = self.debugger.here();
         let at = here
-            .and_then(|step| step.location().or_else(|| step.function_line()))
+            .and_then(|step| self.debugger.frame()?.location.or_else(|| step.function_line()))
             .or_else(|| here?.nearest_line())
             .unwrap_or(Location { file: FileId(0), line: 1 });
         self.selected[Pane::Source as usize]
@@ -227,15 +304,17 @@ impl App {
     fn next_wrong(&mut self) {
         let recording = self.debugger.recording();
         let views = recording.memory_views();
-        let wrong = views.iter().enumerate().flat_map(|(index, view)| {
-            recording.wrong_cells(view).into_iter().map(move |cell| (index, cell as usize))
-        });
-        let wrong: Vec<_> = wrong.collect();
+        let after = |(first, row): (usize, u64)| {
+            views.iter().enumerate().skip(first).find_map(|(index, view)| {
+                let from = if index == first { row } else { 0 };
+                Some((index, recording.next_wrong(view, from)? as usize))
+            })
+        };
         let current =
             self.drawn.view(Pane::Memory).window.selected.filter(|_| self.focus == Pane::Memory);
-        let next = current.and_then(|row| wrong.iter().find(|cell| **cell > (self.memory, row)));
-        match next.or(wrong.first()) {
-            Some(&(view, row)) => {
+        let next = current.and_then(|row| after((self.memory, row as u64 + 1)));
+        match next.or_else(|| after((0, 0))) {
+            Some((view, row)) => {
                 (self.memory, self.selected[Pane::Memory as usize]) = (view, Some(row));
                 self.show(Pane::Memory);
             }
@@ -257,12 +336,8 @@ impl App {
                     self.act(action.clone());
                 } else if let Some(view) = view {
                     // The first click on a row selects it, and the second is Enter.
-                    let row = usize::from(mouse.row)
-                        .checked_sub(view.rows_top)
-                        .map(|row| row + view.window.first);
-                    let row = row.filter(|row| {
-                        *row < view.window.len.min(view.window.first + view.window.rows)
-                    });
+                    let row = view.rows.iter().position(|row| row.contains(position));
+                    let row = row.map(|row| row + view.window.first);
                     if self.focus == view.pane && row.is_some() && row == view.window.selected {
                         return self.apply(Effect::Enter);
                     }

@@ -4,6 +4,7 @@
 //! state of an [`App`], and drawing only reads it. Whatever moves the cursor is a debugger command.
 
 mod app;
+mod canvas;
 mod chrome;
 mod draw;
 mod grid;
@@ -12,13 +13,15 @@ mod input;
 mod keys;
 mod layout;
 mod mask;
+mod overlay;
 mod panes;
 mod prompt;
+mod shade;
 mod svg;
 mod terminal;
 mod text;
 mod theme;
 
 pub use app::{App, Update};
-pub use terminal::open;
+pub use terminal::{abandon, open};
 pub use theme::Look;

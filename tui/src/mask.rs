@@ -2,11 +2,11 @@
 
 use ratatui::style::Style;
 use trace_format::{Lane, LaneMask};
-use wavedbg_debugger::WaveRef;
+use wavedbg_debugger::{Step, WaveRef};
 
 use crate::input::Action;
 use crate::text::Line;
-use crate::theme::{ACCENT, FAINT};
+use crate::theme::{ACCENT, FAINT, HELPER};
 
 const HALVES: [char; 4] = ['·', '▌', '▐', '█'];
 const QUADS: [char; 16] =
@@ -30,6 +30,7 @@ pub fn parts(glyph: char) -> Option<(u32, usize)> {
 #[derive(Clone, Copy)]
 pub struct MaskShape {
     present: LaneMask,
+    helpers: LaneMask,
     selected: Lane,
     /// The lanes up to the last quad that has a thread.
     lanes: usize,
@@ -42,7 +43,14 @@ impl MaskShape {
     pub fn new(wave: WaveRef, selected: Lane, room: usize) -> Self {
         let present = wave.present();
         let lanes = (present.last().unwrap_or_default().index() + 1).next_multiple_of(4);
-        let shape = |(per_cell, per_group)| Self { present, selected, lanes, per_cell, per_group };
+        let shape = |(per_cell, per_group)| Self {
+            present,
+            helpers: LaneMask::EMPTY,
+            selected,
+            lanes,
+            per_cell,
+            per_group,
+        };
         let roomy = (1, if lanes <= 16 { 4 } else { 8 });
         let choices = [roomy, (1, 128), (2, 16), (2, 128), (4, 32), (4, 128)];
         choices
@@ -50,6 +58,11 @@ impl MaskShape {
             .into_iter()
             .find(|shape| shape.width() <= room)
             .unwrap_or(shape((8, 128)))
+    }
+
+    /// The same, with a mark on the lanes that are helpers at a step.
+    pub fn at(self, step: Step) -> Self {
+        Self { helpers: step.helpers(), ..self }
     }
 
     pub fn width(self) -> usize {
@@ -68,10 +81,13 @@ impl MaskShape {
             }
             let part = |mask: LaneMask| (mask.0 >> first) as usize & ((1 << self.per_cell) - 1);
             let (bits, present) = (part(mask), part(self.present));
+            let helpers = bits & part(self.helpers);
             let glyph = match self.per_cell {
                 _ if present == 0 => ' ',
                 _ if bits == 0 && part(exited) == present => '×',
                 _ if bits == 0 => '·',
+                _ if helpers == present => '□',
+                _ if helpers != 0 && bits == present => '▣',
                 1 => '■',
                 2 => HALVES[bits],
                 4 => QUADS[bits],
@@ -81,7 +97,13 @@ impl MaskShape {
                     char::from_u32(0x2800 + dots).unwrap_or('?')
                 }
             };
-            let style = if bits == 0 { FAINT } else { style };
+            let style = match helpers {
+                _ if bits == 0 => FAINT,
+                0 => style,
+                _ if helpers == bits => style.patch(HELPER),
+                _ if bits == present => style,
+                _ => style.underlined(),
+            };
             line.button(glyph.to_string(), style, Action::Lane(Lane(first as u8)));
         }
         line

@@ -3,7 +3,7 @@
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use tui_input::{Input, InputRequest};
 
-use crate::app::App;
+use crate::app::{App, Work};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Asking {
@@ -88,7 +88,7 @@ impl App {
             prompt.history.push(line);
         }
         if let Some(line) = prompt.history.last().cloned() {
-            self.ask(line);
+            self.pending = Some(Work::typed(line));
         }
     }
 

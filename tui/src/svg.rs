@@ -1,4 +1,4 @@
-//! The screen as an SVG picture. Frames and masks are drawn as shapes, so that they look the same
+//! The screen as an SVG picture. Frames, masks, bars and pixels are drawn as shapes, so that they look the same
 //! in any font; everything else stays text.
 
 use std::fmt::Write;
@@ -9,6 +9,7 @@ use ratatui::style::{Color, Modifier};
 
 use crate::app::App;
 use crate::mask;
+use crate::shade::BARS;
 
 const CELL_WIDTH: u32 = 9;
 const CELL_HEIGHT: u32 = 18;
@@ -46,6 +47,23 @@ impl App {
 /// Cells of one style: plain text, or repeats of one other glyph.
 fn draw_run(svg: &mut String, run: &[Cell], x: u32, y: u32) -> std::fmt::Result {
     let (cell, width) = (&run[0], run.len() as u32 * CELL_WIDTH);
+    let hex = |colour| {
+        if let Color::Rgb(r, g, b) = colour {
+            Some(format!("#{r:02x}{g:02x}{b:02x}"))
+        } else {
+            None
+        }
+    };
+    let mut block = |top: u32, height: u32, fill: &str| {
+        write!(
+            svg,
+            r#"<rect x="{x}" y="{top}" width="{width}" height="{height}" fill="{fill}" shape-rendering="crispEdges"/>"#
+        )
+    };
+    hex(cell.bg).iter().try_for_each(|fill| block(y, CELL_HEIGHT, fill))?;
+    if let Some(fill) = hex(cell.fg) {
+        return block(y, CELL_HEIGHT / 2, &fill);
+    }
     let mut ink = colour(cell);
     if cell.modifier.contains(Modifier::REVERSED) {
         write!(
@@ -60,6 +78,13 @@ fn draw_run(svg: &mut String, run: &[Cell], x: u32, y: u32) -> std::fmt::Result 
         let starts: Vec<_> = if glyph == '─' { vec![x] } else { lefts.collect() };
         let path: String = starts.iter().map(|left| format!("M{left} {y}{path}")).collect();
         return write!(svg, r#"<path d="{path}" fill="none" stroke="{ink}"/>"#);
+    }
+    if let Some(level) = BARS.iter().position(|bar| *bar == glyph) {
+        let height = 2 * (level as u32 + 1);
+        let path: String = lefts
+            .map(|left| format!("M{left} {}h{CELL_WIDTH}v{height}h-{CELL_WIDTH}z", y + 16 - height))
+            .collect();
+        return write!(svg, r#"<path d="{path}" fill="{ink}" shape-rendering="crispEdges"/>"#);
     }
     if glyph == '■' {
         let path: String = lefts.map(|left| format!("M{} {}h7v10h-7z", left + 1, y + 4)).collect();
@@ -129,7 +154,7 @@ fn colour(cell: &Cell) -> &'static str {
         Color::Red => "#ef6b73",
         Color::Green => "#8fd17a",
         Color::Yellow => "#ebc275",
-        Color::Blue => "#6cb2f5",
+        Color::Blue | Color::LightBlue => "#6cb2f5",
         Color::Magenta => "#d08cec",
         Color::Cyan => "#5fcad6",
         _ => INK,

@@ -4,8 +4,7 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Stdout};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
@@ -15,10 +14,10 @@ use ratatui::crossterm::event::{self, Event, KeyCode, KeyModifiers, MouseEventKi
 use ratatui::crossterm::{cursor, execute, terminal};
 use ratatui::layout::Rect;
 use ratatui::widgets::{Clear, Widget};
-use signal_hook::consts::TERM_SIGNALS;
-use trace_format::Progress;
+use wavedbg_debugger::Command;
+use wavedbg_progress::Progress;
 
-use crate::app::{App, Job, Update};
+use crate::app::{App, Update, Work};
 use crate::draw::render_side_by_side;
 use crate::text::Line;
 use crate::theme::{ACCENT, ACTIVE, FAINT, Look, PLAIN};
@@ -29,12 +28,8 @@ const TICK: Duration = Duration::from_millis(60);
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
 /// Shows the apps side by side until the user quits. Keys go to all of them, and updates to the
-/// first. A signal that ends the process does so once the terminal is restored.
+/// first.
 pub fn open(apps: &mut [App], updates: Option<&Receiver<Update>>) -> io::Result<()> {
-    let signal = Arc::new(AtomicUsize::new(0));
-    for number in TERM_SIGNALS {
-        signal_hook::flag::register_usize(*number, signal.clone(), *number as usize)?;
-    }
     let previous = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         restore();
@@ -42,19 +37,25 @@ pub fn open(apps: &mut [App], updates: Option<&Receiver<Update>>) -> io::Result<
     }));
     let result = take().and_then(|()| {
         let terminal = ratatui::Terminal::new(CrosstermBackend::new(io::stdout()))?;
-        Session { terminal, signal: &signal, typed_ahead: VecDeque::new(), last: Buffer::default() }
+        EventLoop { terminal, typed_ahead: VecDeque::new(), last: Buffer::default() }
             .run(apps, updates)
     });
     restore();
-    match signal.load(Ordering::Relaxed) {
-        0 => result,
-        number => signal_hook::low_level::emulate_default_handler(number as i32),
+    result
+}
+
+/// Puts the terminal back, from any thread, and draws nothing more. The process should end next.
+pub fn abandon() {
+    if IS_TAKEN.load(Ordering::Relaxed) {
+        terminal::disable_raw_mode().ok();
+        std::mem::forget(io::stdout().lock());
+        restore();
     }
 }
 
 fn take() -> io::Result<()> {
-    terminal::enable_raw_mode()?;
     IS_TAKEN.store(true, Ordering::Relaxed);
+    terminal::enable_raw_mode()?;
     execute!(
         io::stdout(),
         terminal::EnterAlternateScreen,
@@ -71,23 +72,18 @@ fn restore() {
     }
 }
 
-struct Session<'a> {
+struct EventLoop {
     terminal: ratatui::Terminal<CrosstermBackend<Stdout>>,
-    signal: &'a AtomicUsize,
     /// The events that came while a command ran.
     typed_ahead: VecDeque<Event>,
     /// The screen that stays up while a command runs.
     last: Buffer,
 }
 
-impl Session<'_> {
-    fn is_signalled(&self) -> bool {
-        self.signal.load(Ordering::Relaxed) != 0
-    }
-
+impl EventLoop {
     fn run(&mut self, apps: &mut [App], updates: Option<&Receiver<Update>>) -> io::Result<()> {
         let mut is_stale = true;
-        while !self.is_signalled() && !apps.iter().any(|app| app.has_quit) {
+        while !apps.iter().any(|app| app.has_quit) {
             if std::mem::take(&mut is_stale) {
                 let frame = self.terminal.draw(|frame| {
                     if let Some(position) = render_side_by_side(apps, frame.buffer_mut()) {
@@ -105,8 +101,8 @@ impl Session<'_> {
             }
             for (position, app) in apps.iter_mut().enumerate() {
                 // One name cannot hold two traces, so only the first is saved.
-                app.pending.take_if(|job| {
-                    position > 0 && matches!(job, Job::Run(line) if line.starts_with("save"))
+                app.pending.take_if(|work| {
+                    position > 0 && matches!(work, Work::Run(_, Ok(Command::Save(_))))
                 });
                 if app.pending.is_some() {
                     self.work(app)?;
@@ -167,9 +163,6 @@ impl Session<'_> {
                 }
                 event => self.typed_ahead.push_back(event),
             }
-        }
-        if self.is_signalled() {
-            progress.cancel();
         }
         let drawn = self.terminal.draw(|frame| {
             let buffer = frame.buffer_mut();

@@ -4,7 +4,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use trace_format::printable;
-use unicode_width::UnicodeWidthStr;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::input::Action;
 use crate::theme::FAINT;
@@ -14,6 +14,8 @@ pub struct Line {
     spans: Vec<(String, Style, Option<Action>)>,
     /// What Enter does on it.
     pub action: Option<Action>,
+    /// Further lines of the same row of a pane.
+    pub more: Vec<Self>,
 }
 
 impl Line {
@@ -63,6 +65,36 @@ impl Line {
         self
     }
 
+    /// One row of a pane, out of its lines.
+    pub fn stacked(mut lines: Vec<Self>) -> Self {
+        let more = lines.split_off(lines.len().min(1));
+        Self { more, ..lines.pop().unwrap_or_default() }
+    }
+
+    /// Its first characters, broken at a blank or after a comma or a bracket if there is one, and the rest.
+    pub fn split(self, width: usize) -> (Self, Self) {
+        let text: Vec<char> = self.spans.iter().flat_map(|span| span.0.chars()).collect();
+        let mut used = 0;
+        let fitting = text.iter().take_while(|c| {
+            used += c.width().unwrap_or(0);
+            used <= width
+        });
+        let limit = fitting.count().max(1).min(text.len());
+        let after = (limit / 2..limit).rev().find(|at| " ,(".contains(text[*at])).map(|at| at + 1);
+        let mut count = after.filter(|_| limit < text.len()).unwrap_or(limit);
+        let (rest, mut first) = (self.clone().skip(count), self);
+        for (text, ..) in &mut first.spans {
+            text.truncate(text.char_indices().nth(count).map_or(text.len(), |(at, _)| at));
+            count -= text.chars().count();
+        }
+        (first, rest)
+    }
+
+    /// The blanks that it begins with; none if it has nothing else.
+    pub fn indentation(&self) -> Option<usize> {
+        self.spans.iter().flat_map(|span| span.0.chars()).position(|c| c != ' ')
+    }
+
     pub fn pad_to(self, width: usize) -> Self {
         let gap = " ".repeat(width.saturating_sub(self.width()));
         self.and(gap, Style::new())
@@ -84,6 +116,18 @@ impl Line {
             buffer.set_string(area.right() - 1, area.y, "…", FAINT);
         }
     }
+}
+
+/// Pieces side by side, in as few indented lines as hold them.
+pub fn flow(pieces: impl Iterator<Item = Line>, indent: usize, width: usize) -> Vec<Line> {
+    let mut lines: Vec<Line> = Vec::new();
+    for piece in pieces {
+        let line = lines.pop_if(|last| last.width() + 3 + piece.width() <= width);
+        let start =
+            line.map_or(Line::default().pad_to(indent), |line| line.and("   ", Style::new()));
+        lines.push(start.then(piece));
+    }
+    lines
 }
 
 /// Text cut or padded to a width.

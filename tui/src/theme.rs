@@ -1,7 +1,7 @@
 //! Styles, and what becomes of them without colour or Unicode.
 //!
-//! Only the terminal's own named colours are used, and no background, so that a light terminal works
-//! as well as a dark one. Colour is never the only signal.
+//! Outside pictures, only the terminal's own named colours are used, and no background, so that a light
+//! terminal works as well as a dark one. Colour is never the only signal.
 
 use ratatui::buffer::Buffer;
 use ratatui::style::{Color, Style};
@@ -10,6 +10,7 @@ pub const PLAIN: Style = Style::new();
 pub const FAINT: Style = Style::new().dim();
 pub const STRONG: Style = Style::new().bold();
 pub const ACTIVE: Style = Style::new().green();
+pub const HELPER: Style = Style::new().blue();
 pub const ACCENT: Style = Style::new().cyan().bold();
 pub const CHANGED: Style = Style::new().yellow().bold();
 pub const WAVE_OP: Style = Style::new().magenta().bold();
@@ -49,10 +50,12 @@ impl Look {
 fn ascii(glyph: char) -> char {
     match glyph {
         '■' | '█' | '⣿' => '#',
+        '□' => 'h',
+        '▣' => 'H',
         '·' => '.',
         '×' | '✗' => 'x',
         '╳' => 'X',
-        '▶' | '▸' | '→' | '›' | '▐' => '>',
+        '▶' | '▸' | '→' | '↳' | '›' | '▐' => '>',
         '←' | '‹' | '▌' => '<',
         '▾' | '↓' => 'v',
         '↑' => '^',

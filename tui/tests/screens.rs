@@ -6,9 +6,10 @@ use ratatui::crossterm::event::{
 };
 use ratatui::layout::Rect;
 use ratatui::style::Color;
-use trace_format::{BufferId, Execution, Progress, Trace, Writer};
-use wavedbg_debugger::{Debugger, Host, NoHost};
-use wavedbg_tui::{App, Look};
+use trace_format::{Summary, Trace, TraceError};
+use wavedbg_debugger::{CodeKind, CodeLine, Debugger, Host, HostError, TraceSource};
+use wavedbg_progress::Progress;
+use wavedbg_tui::{App, Look, Update};
 
 const COLOUR: Look = Look { colour: true, ascii: false };
 const BARE: Look = Look { colour: false, ascii: true };
@@ -17,26 +18,34 @@ const BARE: Look = Look { colour: false, ascii: true };
 struct Numbering;
 
 impl Host for Numbering {
-    fn record(
-        &self,
-        trace: &Trace,
-        group: [u32; 3],
-        progress: &Progress,
-    ) -> Result<Execution, String> {
-        NoHost.record(trace, group, progress)
+    fn disassemble(&self, trace: &Trace) -> Result<Vec<CodeLine>, HostError> {
+        let line = |index| CodeLine { text: format!("instruction {index}"), kind: CodeKind::Other };
+        Ok((0..trace.dispatch.module.len()).map(line).collect())
+    }
+}
+
+fn kept(name: &str) -> Trace {
+    let path = format!("{}/../tests/traces/{name}.wavetrace", env!("CARGO_MANIFEST_DIR"));
+    wavedbg_spirv::upgraded(Trace::open(path.as_ref()).expect("a kept trace opens"))
+}
+
+/// Kept traces, as the dispatches of one file.
+struct Series(&'static [&'static str]);
+
+const SERIES: Series = Series(&["workgroup-scan", "gallery-32", "wrong-scan"]);
+
+impl TraceSource for Series {
+    fn summaries(&self) -> Vec<Option<Summary>> {
+        self.0.iter().map(|name| Some(kept(name).summary())).collect()
     }
 
-    fn last_writer(
-        &self,
-        trace: &Trace,
-        byte: (BufferId, u32),
-        progress: &Progress,
-    ) -> Result<Option<Writer>, String> {
-        NoHost.last_writer(trace, byte, progress)
+    fn opening(&self) -> (u32, Trace) {
+        (0, kept(self.0[0]))
     }
 
-    fn disassemble(&self, trace: &Trace) -> Result<Vec<String>, String> {
-        Ok((0..trace.dispatch.module.len()).map(|index| format!("instruction {index}")).collect())
+    fn read(&self, number: u32) -> Result<Trace, TraceError> {
+        let missing = TraceError::NoDispatch { number, count: self.0.len() };
+        self.0.get(number as usize).map(|name| kept(name)).ok_or(missing)
     }
 }
 
@@ -46,12 +55,12 @@ struct Screen {
 }
 
 impl Screen {
-    fn new(trace: &str, (columns, rows): (u16, u16), look: Look) -> Self {
-        let path = format!("{}/../tests/traces/{trace}.wavetrace", env!("CARGO_MANIFEST_DIR"));
-        let debugger = Debugger::new(
-            Trace::open(path.as_ref()).expect("a kept trace opens"),
-            Box::new(Numbering),
-        );
+    fn new(trace: &str, size: (u16, u16), look: Look) -> Self {
+        Self::of(kept(trace), size, look)
+    }
+
+    fn of(traces: impl TraceSource + 'static, (columns, rows): (u16, u16), look: Look) -> Self {
+        let debugger = Debugger::new(traces, Box::new(Numbering));
         let mut screen = Self {
             app: App::new(debugger, look),
             buffer: Buffer::empty(Rect::new(0, 0, columns, rows)),
@@ -118,6 +127,8 @@ macro_rules! screens {
 }
 
 screens! {
+    helpers_in_the_masks: "2/light-loop", (120, 36), COLOUR, ":until 31\rhy";
+    target_with_its_wave: "2/light-loop", (100, 30), BARE, ":pixel 6,2\rv+";
     findings_lead_the_first_screen: "gallery-32", (80, 24), COLOUR, "";
     source_and_lanes: "gallery-4", (80, 24), COLOUR, ":until 25\rb";
     lanes_unfolded_in_hex: "gallery-32", (80, 24), COLOUR, ":until 21\r1kkkjj x";
@@ -141,6 +152,35 @@ screens! {
     help: "gallery-4", (200, 44), COLOUR, "?";
     every_pane_at_once: "gallery-32", (200, 60), COLOUR, ":until 32\ro";
     wide_wave_in_ascii: "gallery-128", (200, 60), BARE, "o";
+    quad_swap_of_vectors: "2/wide-32", (80, 24), COLOUR, "oo";
+    map_of_active_threads: "2/ramp", (80, 24), BARE, ":until 11\r:map\r";
+    map_of_a_value: "2/ramp", (80, 24), BARE, "G:map red\r";
+    picture_with_a_wrong_texel: "2/ramp", (80, 24), BARE, "v";
+}
+
+#[test]
+fn every_lane_of_wide_values_is_on_one_screen() {
+    let looks =
+        [("colour", COLOUR), ("plain", Look { colour: false, ascii: false }), ("ascii", BARE)];
+    for (lanes, size) in [32, 64].into_iter().flat_map(|it| [(it, (80, 24)), (it, (160, 50))]) {
+        for (name, look) in looks {
+            let mut screen = Screen::new(&format!("2/wide-{lanes}"), size, look);
+            screen.press(":until 12\r1");
+            for label in ["colour.x", "colour.y", "colour.z", "colour.w", "bright", "*key"] {
+                let is_row =
+                    |line: &str| line.chars().skip(1).collect::<String>().starts_with(label);
+                assert!(screen.text().lines().any(is_row), "{label}:\n{}", screen.text());
+            }
+            insta::assert_snapshot!(format!("wide_{lanes}_{}_{name}", size.0), screen.text());
+        }
+    }
+}
+
+#[test]
+fn a_texel_is_one_key_from_the_thread_that_wrote_it() {
+    let mut screen = Screen::new("2/ramp", (80, 24), COLOUR);
+    // The thread at 5,2 of a workgroup 8 wide is lane 21.
+    screen.press("v").shows("ramp[5,2]").press("\r").shows("lane 21");
 }
 
 #[test]
@@ -150,7 +190,7 @@ fn no_size_panics_and_a_bare_terminal_gets_only_ascii() {
         sizes.into_iter().zip(["gallery-128", "gallery-4", "gallery-32"].into_iter().cycle())
     {
         let mut screen = Screen::new(trace, size, BARE);
-        for key in "o2ooooooooo2y1 j\r345m789?j?:p é\r+\t\t".chars() {
+        for key in "o2ooooooooo2y1 j\r345m789Mlv)(?j?:p é\r+\t\t".chars() {
             assert!(screen.press(&key.to_string()).text().is_ascii());
             assert!(screen.buffer.content.iter().all(|cell| cell.fg == Color::Reset));
         }
@@ -195,4 +235,47 @@ fn the_prompt_completes_recalls_and_explains() {
         .shows("did you mean");
     screen.press(":until w\t\r").shows("WavePrefixSum ·").press("n:↑").shows(":until wave-op");
     screen.press("\r/wavematch\r").shows("Found on line 29").press("\r").shows("o runs WaveMatch");
+}
+
+#[test]
+fn dispatches_lead_the_first_screen_when_another_has_trouble() {
+    insta::assert_snapshot!(Screen::of(SERIES, (80, 24), COLOUR).text());
+}
+
+#[test]
+fn keys_and_rows_go_to_a_dispatch_and_every_pane_follows() {
+    let mut screen = Screen::of(SERIES, (80, 24), BARE);
+    screen
+        .press("\r")
+        .shows("inactive-lane-read")
+        .press("=j\r")
+        .shows("dispatch 2 of 3")
+        .press("k\r")
+        .shows("dispatch 1 of 3")
+        .press("0")
+        .shows("gallery.slang");
+    screen.press("D").shows("dispatch 0 of 3").press("D").shows("dispatch 2 of 3");
+    for key in "6d6\r8d8123459=d7d".chars() {
+        assert!(screen.press(&key.to_string()).text().is_ascii());
+    }
+}
+
+#[test]
+fn a_new_run_keeps_the_dispatch_the_place_the_notes_and_the_breakpoints() {
+    let mut screen = Screen::of(SERIES, (80, 24), COLOUR);
+    screen.press("o:note early\rd:until 25\rbd:until barrier\r");
+    let state = |app: &App| {
+        let debugger = app.debugger();
+        let breakpoints: Vec<_> =
+            debugger.breakpoints().iter().map(|each| each.command()).collect();
+        (debugger.dispatch(), debugger.place(), debugger.notes().to_vec(), breakpoints)
+    };
+    let before = state(&screen.app);
+    assert_eq!((before.0, before.2.len(), before.3.len()), (2, 1, 1));
+    screen.app.update(Update::Finished(Box::new(SERIES)));
+    screen.send(&Event::FocusGained);
+    assert_eq!(state(&screen.app), before);
+    screen.app.update(Update::Finished(Box::new(Series(&["workgroup-scan"]))));
+    screen.send(&Event::FocusGained);
+    assert_eq!(screen.app.debugger().dispatch(), 0);
 }

@@ -2,44 +2,71 @@
 //! touch a byte. A search decodes only the events whose bounds cover what it still lacks.
 
 use std::cell::Cell as Slot;
+use std::ops::Range;
 
 use trace_format::{
-    Lane, MemoryId, OUT_OF_BOUNDS, Order, Place, Role, SiteId, SiteKind, Space, Table, TypeId,
+    AllocationId, ImageOp, Lane, Leaf, MemoryId, OUT_OF_BOUNDS, Order, Place, Role, Scalar, SiteId,
+    SiteKind, Space, Table, TypeId, View,
 };
 
 use crate::event::column_cell;
 use crate::index::{Extent, STRETCH};
-use crate::memory::{Address, Storage};
-use crate::{Cell, Step, WaveRef};
+use crate::links::Spot;
+use crate::memory::{Address, bit};
+use crate::{Cell, Recording, Step, WaveRef};
+
+/// Those of four channels of 64 bits.
+const MAX_TEXEL_BYTES: u32 = 32;
 
 /// A workgroup's accesses as (time, wave, step), in order.
 pub struct Accesses {
     pub stores: Vec<(u32, u32, u32)>,
     pub loads: Vec<(u32, u32, u32)>,
-    /// The [`Storage::bit`] of what each site may touch, by which most of them need no decoding.
-    reach: Table<SiteId, u32>,
+    /// For each site, the view that it always uses, by which most of them need no decoding.
+    fixed: Table<SiteId, Option<View>>,
+}
+
+/// Where one lane's access goes.
+#[derive(Clone, Copy)]
+struct Target {
+    lane: Lane,
+    memory: MemoryId,
+    element: usize,
+    /// With the offset in it; none if an index is out of bounds.
+    view: Option<(View, u32)>,
+}
+
+impl Target {
+    /// One scalar of what is moved, unless it lies outside the view.
+    fn spot(self, leaf: Leaf) -> Option<Spot> {
+        let (view, offset) = self.view?;
+        let leaf =
+            Leaf { offset: view.offset.checked_add(offset)?.checked_add(leaf.offset)?, ..leaf };
+        view.holds(leaf).then_some(Spot { allocation: view.allocation, leaf })
+    }
+
+    fn address(self) -> Option<Address> {
+        self.spot(Leaf { scalar: Scalar::Uint(8), offset: 0 }).map(Spot::address)
+    }
 }
 
 impl Accesses {
     pub fn new(wave: WaveRef) -> Self {
         let (mut stores, mut loads) = (Vec::new(), Vec::new());
-        let mut reach: Table<SiteId, u32> = wave.recording.maps().sites.iter().map(|_| 0).collect();
+        let mut fixed: Table<SiteId, _> =
+            wave.recording.maps().sites.iter().map(|_| None).collect();
         for step in wave.siblings().flat_map(WaveRef::steps) {
             let list = match step.site().kind {
-                SiteKind::Store | SiteKind::Atomic(_) if step.stored_role().is_some() => {
-                    &mut stores
-                }
-                SiteKind::Load => &mut loads,
+                _ if step.stored_role().is_some() => &mut stores,
+                SiteKind::Load | SiteKind::Image(ImageOp::Read) => &mut loads,
                 _ => continue,
             };
-            if reach[step.site_id()] == 0 {
-                reach[step.site_id()] = step.fixed_storage().map_or(u32::MAX, Storage::bit);
-            }
+            fixed[step.site_id()].get_or_insert_with(|| step.fixed_view());
             list.push((step.time(), step.wave.number, step.index as u32));
         }
         stores.sort();
         loads.sort();
-        Self { stores, loads, reach }
+        Self { stores, loads, fixed: fixed.values().iter().map(|view| view.flatten()).collect() }
     }
 }
 
@@ -54,7 +81,7 @@ impl<'a> Step<'a> {
     /// The field that holds what the event leaves in memory.
     fn stored_role(self) -> Option<Role> {
         match self.site().kind {
-            SiteKind::Store => Some(Role::Value),
+            SiteKind::Store | SiteKind::Image(ImageOp::Write) => Some(Role::Value),
             SiteKind::Atomic(_) => {
                 self.field_columns(Role::Value).and(Some(Role::Stored)).or_else(|| {
                     (self.field(Role::Result) != self.field(Role::Stored)).then_some(Role::Stored)
@@ -64,8 +91,25 @@ impl<'a> Step<'a> {
         }
     }
 
-    /// For each active lane of an access, its memory and the address, unless that is out of bounds.
-    pub(crate) fn addresses(self) -> Vec<(Lane, MemoryId, Option<Address>)> {
+    /// None unless it touches memory.
+    pub(crate) fn only_reads(self) -> Option<bool> {
+        match self.site().kind {
+            SiteKind::Load | SiteKind::Store | SiteKind::Atomic(_) | SiteKind::Image(_) => {
+                Some(self.stored_role().is_none())
+            }
+            _ => None,
+        }
+    }
+
+    /// For each active lane of an access.
+    fn targets(self) -> Vec<Target> {
+        if self.is_on_image() {
+            let target = |it: crate::images::Access| {
+                let view = it.picture.map(|picture| picture.bytes).zip(it.offset());
+                Target { lane: it.lane, memory: it.memory, element: it.element, view }
+            };
+            return self.image_accesses(None).into_iter().map(target).collect();
+        }
         let [memory, element, offset] =
             [Role::Memory, Role::Element, Role::Offset].map(|r| self.column(r));
         let (Some(memory), Some(offset)) = (memory, offset) else { return Vec::new() };
@@ -74,46 +118,70 @@ impl<'a> Step<'a> {
             let element = element.as_ref().map_or(0, |column| column.bits[lane.index()]);
             let offset =
                 u32::try_from(offset.bits[lane.index()]).ok().filter(|o| *o < OUT_OF_BOUNDS);
-            let storage = self.wave.recording.storage(id, element);
-            (lane, id, storage.zip(offset).map(|(storage, offset)| Address { storage, offset }))
+            let view = self.wave.recording.view(id, element).zip(offset);
+            Target { lane, memory: id, element: element as usize, view }
         };
         self.mask().lanes().map(access).collect()
     }
 
     /// Where every access of its site goes, if that is always the same.
-    fn fixed_storage(self) -> Option<Storage> {
-        let (_, id, _) = *self.addresses().first()?;
+    fn fixed_view(self) -> Option<View> {
+        let id = self.targets().first()?.memory;
         let is_fixed = self.program().has_one_caller[self.facts().function]
-            && !matches!(self.maps().memories.get(id)?.space, Space::Buffer { arrayed: true, .. });
-        self.wave.recording.storage(id, 0).filter(|_| is_fixed)
+            && !matches!(
+                self.maps().memories.get(id)?.space,
+                Space::Buffer { arrayed: true, .. } | Space::Addressed
+            );
+        self.wave.recording.view(id, 0).filter(|_| is_fixed)
     }
 
+    fn lane_target(self, lane: Lane) -> Option<Target> {
+        self.targets().into_iter().find(|target| target.lane == lane)
+    }
+
+    /// The first byte of a lane's access, unless that is out of bounds.
     pub(crate) fn address(self, lane: Lane) -> Option<Address> {
-        self.addresses().into_iter().find(|(own, ..)| *own == lane)?.2
+        if let Some(access) = self.image_access(lane) {
+            let view = access.picture?.bytes;
+            return Some(Address {
+                allocation: view.allocation,
+                offset: view.offset + access.offset()?,
+            });
+        }
+        self.lane_target(lane)?.address()
+    }
+
+    /// Where the scalars of an access lie, up to the first that is out of bounds; none if all are.
+    pub(crate) fn spots(self, lane: Lane) -> Option<Vec<Spot>> {
+        if self.is_on_image() {
+            return self.image_access(lane)?.spots();
+        }
+        let (target, leaves) = (self.lane_target(lane)?, self.leaves(self.accessed_type()?));
+        let spots: Vec<_> = leaves.into_iter().map_while(|leaf| target.spot(leaf)).collect();
+        (!spots.is_empty()).then_some(spots)
+    }
+
+    /// The scalars that an access of this type moves, with their offsets from its start.
+    fn leaves(self, ty: TypeId) -> Vec<Leaf> {
+        self.matrix_leaves().unwrap_or_else(|| self.maps().types.leaves(ty))
     }
 
     /// The type of what an access moves.
     pub(crate) fn accessed_type(self) -> Option<TypeId> {
-        self.site().fields.last().map(|field| field.ty)
+        self.site().fields.iter().rfind(|field| field.role != Role::Detail).map(|field| field.ty)
     }
 
     pub(crate) fn access_name(self, lane: Lane) -> String {
-        let maps = self.maps();
-        let access = self.addresses().into_iter().find(|(own, ..)| *own == lane);
-        let Some((memory, address)) =
-            access.and_then(|(_, id, at)| Some((maps.memories.get(id)?, at)))
-        else {
-            return "memory".to_owned();
-        };
-        let mut name = memory.name.clone();
-        if let (Space::Buffer { arrayed: true, .. }, Some(element)) =
-            (memory.space, self.column(Role::Element))
-        {
-            name += &format!("[{}]", element.bits[lane.index()]);
+        if self.is_on_image() {
+            return self.texel_name(lane);
         }
-        let Some(address) = address else { return name + "[out of bounds]" };
-        let path = maps.types.path_at(memory.ty, address.offset.into()).map(|(path, _)| path);
-        let path = path.unwrap_or_else(|| format!(" at byte {}", address.offset));
+        let maps = self.maps();
+        let target = self.lane_target(lane).filter(|own| maps.memories.get(own.memory).is_some());
+        let Some(Target { memory, element, view, .. }) = target else { return "memory".to_owned() };
+        let (mut name, ty) = self.wave.recording.memory.named(maps, memory, element);
+        let Some((_, offset)) = view else { return name + "[out of bounds]" };
+        let path = maps.types.path_at(ty, offset.into()).map(|(path, _)| path);
+        let path = path.unwrap_or_else(|| format!(" at byte {offset}"));
         // The path leads to the first scalar, so a larger value's own part of it is cut off.
         let inner = self.accessed_type().and_then(|ty| maps.types.path_at(ty, 0));
         name += inner.and_then(|(inner, _)| path.strip_suffix(&inner)).unwrap_or(&path);
@@ -132,22 +200,48 @@ impl<'a> Step<'a> {
         })
     }
 
+    /// False if an access is known to leave these bytes alone.
+    pub(crate) fn may_touch(self, allocation: AllocationId, bytes: &Range<u32>) -> bool {
+        let fixed = self.wave.accesses().fixed[self.site_id()];
+        fixed.is_none_or(|view| view.allocation == allocation) && {
+            let Extent { start, end, memories } = self.extent();
+            memories & bit(allocation) != 0 && start < bytes.end && bytes.start < end
+        }
+    }
+
     fn measure(self) -> Option<Extent> {
+        if self.is_on_image() {
+            let all: Vec<_> = self.targets().into_iter().filter_map(Target::address).collect();
+            let (offsets, memories) =
+                (all.iter().map(|at| at.offset), all.iter().map(|at| bit(at.allocation)));
+            let end = offsets.clone().max()?.saturating_add(MAX_TEXEL_BYTES);
+            return Some(Extent {
+                start: offsets.min()?,
+                end,
+                memories: memories.fold(0, |a, b| a | b),
+            });
+        }
         let (ty, offsets) = (self.accessed_type()?, self.column(Role::Offset)?);
-        let (size, memories) = match self.site().kind {
-            SiteKind::Write(_) => (self.program().scalars[ty], 0),
-            _ => {
-                let reach = self.wave.accesses().reach[self.site_id()];
-                let bits = Some(reach).filter(|bits| bits.is_power_of_two()).unwrap_or_else(|| {
-                    let addresses = self.addresses().into_iter().filter_map(|(.., at)| at);
-                    addresses.fold(0, |bits, at| bits | at.storage.bit())
-                });
-                (self.maps().types.size(ty), bits)
-            }
-        };
         let offsets = self.mask().lanes().map(|lane| offsets.bits[lane.index()]);
+        let ends = self.matrix_leaves().into_iter().flatten().map(|it| u64::from(it.offset) + 8);
+        let size = ends.max().unwrap_or_else(|| self.maps().types.size(ty));
+        let (offsets, size, memories): (Vec<u64>, _, _) = match self.site().kind {
+            SiteKind::Write(_) => (offsets.collect(), self.program().scalars[ty], 0),
+            _ => match self.wave.accesses().fixed[self.site_id()] {
+                Some(view) => {
+                    let placed = offsets.map(|offset| offset.saturating_add(view.offset.into()));
+                    (placed.collect(), size, bit(view.allocation))
+                }
+                None => {
+                    let all: Vec<_> =
+                        self.targets().into_iter().filter_map(Target::address).collect();
+                    let bits = all.iter().fold(0, |bits, at| bits | bit(at.allocation));
+                    (all.iter().map(|at| at.offset.into()).collect(), size, bits)
+                }
+            },
+        };
         let clamp = |value: u64| u32::try_from(value).unwrap_or(u32::MAX);
-        let (start, end) = (offsets.clone().min()?, offsets.max()?.saturating_add(size));
+        let (start, end) = (*offsets.iter().min()?, offsets.iter().max()?.saturating_add(size));
         Some(Extent { start: clamp(start), end: clamp(end), memories })
     }
 
@@ -155,11 +249,11 @@ impl<'a> Step<'a> {
     pub(crate) fn search(
         self,
         list: &[(u32, u32, u32)],
-        storage: Storage,
+        allocation: AllocationId,
         offsets: &[u32],
         bytes: &mut [Option<Byte>],
     ) {
-        let (recording, reach) = (self.wave.recording, &self.wave.accesses().reach);
+        let (recording, fixed) = (self.wave.recording, &self.wave.accesses().fixed);
         let now = (self.time(), self.wave.number, self.index as u32);
         let (device, is_over) = (recording.is_from_device(), self.is_last());
         let count = match (is_over, device) {
@@ -176,11 +270,11 @@ impl<'a> Step<'a> {
                 continue;
             }
             let access = self.wave.sibling(wave).at(step);
-            if reach[access.site_id()] & storage.bit() == 0 {
+            if fixed[access.site_id()].is_some_and(|view| view.allocation != allocation) {
                 continue;
             }
             let Extent { start, end, memories } = access.extent();
-            if memories & storage.bit() == 0 {
+            if memories & bit(allocation) == 0 {
                 continue;
             }
             let touched =
@@ -188,7 +282,7 @@ impl<'a> Step<'a> {
             if bytes[touched].iter().any(Option::is_none) {
                 let unordered = !is_over && time == now.0 && wave != now.1;
                 let atomic = matches!(access.site().kind, SiteKind::Atomic(_));
-                access.each_byte(storage, |offset, mut byte| {
+                access.each_byte(allocation, |offset, mut byte| {
                     if let Ok(at) = offsets.binary_search(&offset)
                         && bytes[at].is_none()
                     {
@@ -204,55 +298,114 @@ impl<'a> Step<'a> {
     }
 
     /// The bytes that an access moves, those of the lane that went last first.
-    fn each_byte(self, storage: Storage, mut visit: impl FnMut(u32, Byte)) {
+    fn each_byte(self, allocation: AllocationId, mut visit: impl FnMut(u32, Byte)) {
         let stored = self.stored_role();
-        let Some((ty, columns)) = self.field_columns(stored.unwrap_or(Role::Value)) else { return };
-        let (leaves, columns) =
-            (self.maps().types.leaves(ty), self.wave.log.some_columns(self.index, columns));
-        let mut addresses = self.addresses();
-        if self.wave.recording.trace.options.schedule.order == Order::Rising {
-            addresses.reverse();
+        if self.is_on_image() {
+            let (rows, mut accesses) =
+                (self.field(stored.unwrap_or(Role::Result)), self.image_accesses(None));
+            if self.wave.recording.trace.options.schedule.order == Order::Rising {
+                accesses.reverse();
+            }
+            for access in accesses {
+                let view =
+                    access.picture.map(|it| it.bytes).filter(|it| it.allocation == allocation);
+                let Some((view, offset)) = view.zip(access.offset()) else { continue };
+                let writer = stored.map(|_| self.place(access.lane));
+                for (at, cell) in
+                    (view.offset + offset..).zip(access.bytes(&rows).unwrap_or_default())
+                {
+                    if writer.is_some() || cell != Cell::NotRecorded {
+                        visit(at, Byte { cell, writer });
+                    }
+                }
+            }
+            return;
         }
-        for (lane, _, address) in addresses {
-            let Some(address) = address.filter(|address| address.storage == storage) else {
-                continue;
-            };
+        let Some((ty, columns)) = self.field_columns(stored.unwrap_or(Role::Value)) else { return };
+        let (leaves, columns) = (self.leaves(ty), self.wave.log.some_columns(self.index, columns));
+        let mut targets = self.targets();
+        if self.matrix(Role::Value).is_some() {
+            // Every lane tells of the same matrix.
+            targets.truncate(1);
+        }
+        targets.retain(|target| target.view.is_some_and(|(view, _)| view.allocation == allocation));
+        if self.wave.recording.trace.options.schedule.order == Order::Rising {
+            targets.reverse();
+        }
+        for target @ Target { lane, .. } in targets {
             let writer = stored.map(|_| self.place(lane));
             for (index, leaf) in leaves.iter().enumerate() {
+                let Some(spot) = target.spot(*leaf) else { continue };
                 let whole = column_cell(columns.get(index), lane);
                 for byte in 0..leaf.scalar.bytes() {
                     let cell =
                         whole.bits().map_or(whole, |bits| Cell::Bits(bits >> (8 * byte) & 0xff));
-                    let offset = address.offset.saturating_add(leaf.offset).saturating_add(byte);
-                    visit(offset, Byte { cell, writer });
+                    visit(spot.leaf.offset + byte, Byte { cell, writer });
                 }
             }
         }
     }
 
     /// The workgroup's latest store to an address, up to and including this step.
-    pub(crate) fn last_store(self, address: Address) -> Option<Place> {
-        let mut byte = [None];
-        self.search(&self.wave.accesses().stores, address.storage, &[address.offset], &mut byte);
-        byte[0]?.writer
+    pub(crate) fn last_store(self, Address { allocation, offset }: Address) -> Option<Place> {
+        self.last_stores(Spot { allocation, leaf: Leaf { scalar: Scalar::Uint(8), offset } })[0]
     }
 
-    /// The workgroup's stores to an address that left `value` there, whenever they happened.
-    pub(crate) fn stores_of(self, address: Address, value: Cell) -> Option<Place> {
+    /// The workgroup's latest store to each byte of a scalar, up to and including this step.
+    pub(crate) fn last_stores(self, Spot { allocation, leaf }: Spot) -> Vec<Option<Place>> {
+        let offsets: Vec<u32> =
+            (0..leaf.scalar.bytes()).map(|at| leaf.offset.saturating_add(at)).collect();
+        let mut bytes = vec![None; offsets.len()];
+        self.search(&self.wave.accesses().stores, allocation, &offsets, &mut bytes);
+        let mut stores: Vec<_> = bytes.into_iter().map(|byte| byte?.writer).collect();
+        stores.dedup();
+        stores
+    }
+
+    /// The workgroup's latest store that left `value` in a scalar, and that may have happened by this step.
+    pub(crate) fn store_of(self, spot: Spot, value: Cell, except: Option<Place>) -> Option<Place> {
         let stores =
             self.wave.accesses().stores.iter().rev().filter(|store| store.0 <= self.time());
         let stores = stores.map(|&(_, wave, step)| self.wave.sibling(wave).at(step));
         let mut near = stores.filter(|store| {
             let Extent { start, end, .. } = store.extent();
             let ahead = store.wave.number == self.wave.number && store.index > self.index;
-            !ahead && (start..end).contains(&address.offset)
+            !ahead && (start..end).contains(&spot.leaf.offset)
         });
         near.find_map(|store| {
-            let stored = store.field(store.stored_role()?).into_iter().next()?;
-            let mut lanes = store.addresses().into_iter();
-            let (lane, ..) =
-                lanes.find(|(lane, _, at)| *at == Some(address) && stored.cell(*lane) == value)?;
-            Some(store.place(lane))
+            let mut places = store.mask().lanes().map(|lane| store.place(lane));
+            places.find(|place| {
+                Some(*place) != except && store.stored(place.lane, spot) == Some(value)
+            })
         })
+    }
+
+    /// At a wave's end: the workgroup's store that left `value` in a scalar, if one can have.
+    pub(crate) fn final_store(self, spot: Spot, value: Cell) -> Option<Place> {
+        let last = self
+            .last_store(spot.address())
+            .filter(|last| !self.wave.recording.contradicts(*last, spot, value));
+        last.or_else(|| self.store_of(spot, value, None))
+    }
+
+    /// What a lane's store left in a scalar, if it wrote just that.
+    pub(crate) fn stored(self, lane: Lane, spot: Spot) -> Option<Cell> {
+        if self.is_on_image() {
+            return self.image_access(lane)?.held(&self.field(self.stored_role()?), spot);
+        }
+        let is_same = |own: &Spot| {
+            own.address() == spot.address() && own.leaf.scalar.bits() == spot.leaf.scalar.bits()
+        };
+        let at = self.field_columns(self.stored_role()?)?.1.start
+            + self.spots(lane)?.iter().position(is_same)?;
+        Some(column_cell(self.wave.log.some_columns(self.index, at..at + 1).first(), lane))
+    }
+}
+
+impl Recording {
+    /// Whether a store is known not to be the one that left this value in a scalar.
+    pub(crate) fn contradicts(&self, store: Place, spot: Spot, value: Cell) -> bool {
+        let stored = self.step(store).and_then(|step| step.stored(store.lane, spot));
+        stored.and_then(Cell::bits).zip(value.bits()).is_some_and(|(stored, seen)| stored != seen)
     }
 }

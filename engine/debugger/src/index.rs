@@ -7,7 +7,7 @@
 use std::cell::{Cell, OnceCell};
 
 use trace_format::{
-    ConstructId, ConstructKind, FunctionId, LaneMask, Maps, Site, SiteId, SiteKind, Table,
+    ConstructId, ConstructKind, FunctionId, LaneMask, LocalId, Maps, Site, SiteId, SiteKind, Table,
     VariableId, WaveLog,
 };
 
@@ -25,9 +25,12 @@ pub struct WaveIndex {
     pub region_of: Vec<u32>,
     pub by_site: Table<SiteId, Vec<u32>>,
     pub writes: Table<VariableId, Vec<u32>>,
+    pub local_writes: Table<LocalId, Vec<u32>>,
     pub wave_ops: Vec<u32>,
     /// The steps at which lanes end.
     pub exits: Vec<u32>,
+    /// The steps at which lanes become helpers.
+    pub demotions: Vec<u32>,
     pub has_statements: bool,
     /// For each stretch of steps, the lanes that take any of them. A search for a lane that left
     /// long ago skips the stretches without it.
@@ -51,7 +54,7 @@ pub struct Region {
     pub parent: u32,
     /// The step that opens it.
     pub start: u32,
-    /// The first step behind it.
+    /// The first step after it.
     pub end: u32,
     /// The region of the innermost call around it, or itself.
     pub frame: u32,
@@ -67,15 +70,15 @@ pub enum RegionKind {
     /// An `if` or a `switch`.
     Choice(ConstructId),
     Loop(ConstructId),
-    /// One turn of a loop, counted from 1.
-    Turn(ConstructId, u32),
+    /// One iteration of a loop, counted from 1.
+    Iteration(ConstructId, u32),
 }
 
 impl RegionKind {
     pub fn construct(self) -> Option<ConstructId> {
         match self {
             Self::Call(_) => None,
-            Self::Choice(id) | Self::Loop(id) | Self::Turn(id, _) => Some(id),
+            Self::Choice(id) | Self::Loop(id) | Self::Iteration(id, _) => Some(id),
         }
     }
 }
@@ -91,8 +94,10 @@ impl WaveIndex {
             region_of: Vec::with_capacity(log.len()),
             by_site: maps.sites.iter().map(|_| Vec::new()).collect(),
             writes: maps.variables.iter().map(|_| Vec::new()).collect(),
+            local_writes: maps.flow.locals.iter().map(|_| Vec::new()).collect(),
             wave_ops: Vec::new(),
             exits: Vec::new(),
+            demotions: Vec::new(),
             has_statements: false,
             stretches: vec![LaneMask::EMPTY; log.len().div_ceil(STRETCH)],
             extents: vec![OnceCell::new(); log.len().div_ceil(STRETCH)],
@@ -110,10 +115,15 @@ impl WaveIndex {
             index.by_site[id].push(step);
             index.stretches[step as usize / STRETCH] |= log.mask(step as usize);
             index.has_statements |= facts.statement;
+            if let Some(write) = &site.writes {
+                index.local_writes[write.local].push(step);
+            }
             match site.kind {
                 SiteKind::Write(variable) => index.writes[variable].push(step),
                 SiteKind::WaveOp { .. } => index.wave_ops.push(step),
                 SiteKind::Return if facts.function.0 == 0 => index.exits.push(step),
+                SiteKind::Terminate => index.exits.push(step),
+                SiteKind::Demote => index.demotions.push(step),
                 _ => {}
             }
         }
@@ -174,13 +184,13 @@ impl Tree<'_> {
             SiteKind::Iteration(id) => {
                 let mut number = 1;
                 match self.top().kind {
-                    RegionKind::Turn(same, last) if same == id => {
+                    RegionKind::Iteration(same, last) if same == id => {
                         number += last;
                         self.close_down_to(self.open.len() - 1, step);
                     }
                     _ => self.begin(RegionKind::Loop(id), step),
                 }
-                self.begin(RegionKind::Turn(id, number), step);
+                self.begin(RegionKind::Iteration(id, number), step);
                 return self.top_id();
             }
             SiteKind::Branch { construct: Some(id), leaves_loop_on: None }

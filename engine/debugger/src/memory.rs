@@ -5,35 +5,31 @@
 
 use std::ops::Range;
 
-use trace_format::{BufferId, Leaf, MemoryId, Order, Place, Scalar, Space, Type, TypeId};
+use trace_format::{
+    AllocationId, Group, Initial, Lane, Leaf, MemoryId, Order, Place, Scalar, Space, Type, TypeId,
+    View,
+};
 
 use crate::access::Byte;
+use crate::images::Picture;
+use crate::links::Spot;
 use crate::program::element_name;
 use crate::{Cell, Recording, Step};
 
-/// The bytes behind a memory. Several memories may be views of one buffer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Storage {
-    Buffer(BufferId),
-    Shared(MemoryId),
-    Push,
-}
-
-impl Storage {
-    /// Its bit in [`crate::index::Extent::memories`]. Bits are shared, which costs a search only time.
-    pub fn bit(self) -> u32 {
-        match self {
-            Self::Buffer(id) => 1 << (id.0 % 20),
-            Self::Shared(id) => 1 << (20 + id.0 % 11),
-            Self::Push => 1 << 31,
-        }
+/// The bit of an allocation in [`crate::index::Extent::memories`]. Bits are shared, which costs a
+/// search only time.
+pub fn bit(allocation: AllocationId) -> u32 {
+    match allocation {
+        AllocationId::Buffer(id) => 1 << (id.0 % 20),
+        AllocationId::Shared(id) => 1 << (20 + id.0 % 11),
+        AllocationId::Push => 1 << 31,
     }
 }
 
 /// One byte of memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Address {
-    pub(crate) storage: Storage,
+    pub(crate) allocation: AllocationId,
     pub(crate) offset: u32,
 }
 
@@ -48,7 +44,13 @@ pub struct MemoryView {
     /// The number of scalars.
     pub len: u64,
     pub(crate) ty: TypeId,
-    pub(crate) storage: Storage,
+    pub(crate) view: View,
+}
+
+impl MemoryView {
+    pub(crate) fn picture(&self) -> Option<Picture> {
+        Picture::of(self.view)
+    }
 }
 
 /// One scalar of a [`MemoryView`].
@@ -68,21 +70,13 @@ pub struct MemoryCell {
 }
 
 impl Recording {
-    pub(crate) fn storage(&self, memory: MemoryId, element: u64) -> Option<Storage> {
-        Some(match self.maps().memories.get(memory)?.space {
-            Space::Buffer { set, binding, .. } => {
-                Storage::Buffer(*self.trace.dispatch.bound(set, binding).get(element as usize)?)
-            }
-            Space::Push => Storage::Push,
-            Space::Shared => Storage::Shared(memory),
-        })
+    pub(crate) fn view(&self, memory: MemoryId, element: u64) -> Option<View> {
+        self.memory.views(memory).get(usize::try_from(element).ok()?).copied()
     }
 
-    pub(crate) fn storage_size(&self, storage: Storage, ty: TypeId) -> u64 {
-        match storage {
-            Storage::Buffer(id) => self.trace.dispatch.buffers[id].size,
-            Storage::Shared(_) | Storage::Push => self.maps().types.size(ty).min(1 << 31),
-        }
+    /// Whether it is groupshared memory that starts as zeros.
+    pub(crate) fn is_zeroed(&self, allocation: AllocationId) -> bool {
+        self.memory.allocation(allocation).initial == Initial::Zeroed
     }
 
     /// The number of scalars of a type that has `room` bytes to fill.
@@ -132,44 +126,86 @@ impl Recording {
     pub fn memory_views(&self) -> Vec<MemoryView> {
         let mut views = Vec::new();
         for (id, memory) in self.maps().memories.iter() {
-            let arrayed = matches!(memory.space, Space::Buffer { arrayed: true, .. });
-            for element in 0..if arrayed { 64 } else { 1 } {
-                let Some(storage) = self.storage(id, element) else { break };
-                let index = if arrayed { format!("[{element}]") } else { String::new() };
-                let name = match &self.maps().types[memory.ty] {
+            for (element, &view) in self.memory.views(id).iter().enumerate() {
+                let (prefix, ty) = self.memory.named(self.maps(), id, element);
+                let own = match &self.maps().types[ty] {
                     Type::Struct { name, members } if memory.name.is_empty() => {
                         match &members[..] {
                             [only] => &only.name,
                             _ => name,
                         }
                     }
-                    _ => &memory.name,
+                    _ => "",
                 };
+                let name = format!("{own}{prefix}");
+                if memory.space == Space::Addressed
+                    && views.iter().any(|it: &MemoryView| it.name == name)
+                {
+                    continue;
+                }
                 views.push(MemoryView {
-                    name: format!("{name}{index}"),
-                    prefix: format!("{}{index}", memory.name),
-                    writable: match storage {
-                        Storage::Buffer(id) => self.trace.dispatch.buffers[id].writable,
-                        Storage::Shared(_) => true,
-                        Storage::Push => false,
-                    },
-                    len: self.scalars_within(memory.ty, self.storage_size(storage, memory.ty)),
-                    ty: memory.ty,
-                    storage,
+                    name,
+                    prefix,
+                    writable: self.memory.allocation(view.allocation).writable,
+                    len: Picture::of(view)
+                        .map_or_else(|| self.scalars_within(ty, view.len.into()), Picture::len),
+                    ty,
+                    view,
                 });
             }
         }
         views.retain(|view| view.len > 0);
-        views.sort_by_key(|view| (!view.writable, matches!(view.storage, Storage::Shared(_))));
+        views.sort_by_key(|view| {
+            (!view.writable, matches!(view.view.allocation, AllocationId::Shared(_)))
+        });
         views
     }
 
-    /// The positions of a view's scalars on which an expectation failed, rising.
-    pub fn wrong_cells(&self, view: &MemoryView) -> Vec<u64> {
+    /// The name of the buffer that a memory is a view of, which a job may have given it.
+    pub fn buffer_name(&self, view: &MemoryView) -> Option<&str> {
+        let AllocationId::Buffer(id) = view.view.allocation else { return None };
+        Some(&self.trace.dispatch.buffers[id].name)
+    }
+
+    /// One scalar of a view, with an expression for it.
+    pub(crate) fn spot_of(&self, view: &MemoryView, index: u64) -> Option<(String, Spot)> {
+        if let Some(picture) = view.picture() {
+            let (texel, channel) = picture.nth(index)?;
+            return Some((
+                view.prefix.clone() + &picture.path(texel, channel),
+                picture.spot(texel, channel)?,
+            ));
+        }
+        let (path, leaf) = self.memory_leaf(view.ty, index).filter(|_| index < view.len)?;
+        let leaf = Leaf { offset: leaf.offset.checked_add(view.view.offset)?, ..leaf };
+        let name = format!("{}{path}", view.prefix).trim_start_matches('.').to_owned();
+        Some((name, Spot { allocation: view.view.allocation, leaf }))
+    }
+
+    /// How many scalars of a view were judged wrong.
+    pub fn wrong_count(&self, view: &MemoryView) -> usize {
+        let wrong = self.wrong(view.view).iter();
+        match view.picture() {
+            Some(picture) => wrong.filter(|&&byte| picture.index_at(byte).is_some()).count(),
+            None => wrong.len(),
+        }
+    }
+
+    /// The first scalar of a view that was judged wrong, from the one with index `from` on.
+    pub fn next_wrong(&self, view: &MemoryView, from: u64) -> Option<u64> {
+        if let Some(picture) = view.picture() {
+            let (wrong, start) = (self.wrong(view.view), picture.offset(picture.nth(from)?.0)?);
+            let rest = wrong[wrong.partition_point(|&byte| byte < start)..].iter();
+            return rest
+                .filter_map(|&byte| picture.index_at(byte))
+                .filter(|&it| it >= from)
+                .take(4)
+                .min();
+        }
         let offset =
-            |index| self.memory_leaf(view.ty, index).map_or(u32::MAX, |(_, leaf)| leaf.offset);
+            |index| self.placed_leaf(view, index).map_or(u32::MAX, |(_, leaf)| leaf.offset);
         let position = |wrong: &u32| {
-            let (mut low, mut high) = (0, view.len - 1);
+            let (mut low, mut high) = (0, view.len.saturating_sub(1));
             while low < high {
                 let middle = low + (high - low) / 2;
                 (low, high) =
@@ -177,11 +213,29 @@ impl Recording {
             }
             low
         };
-        self.expected(view.storage).map_or(Vec::new(), |e| e.wrong.iter().map(position).collect())
+        let wrong = self.wrong(view.view);
+        wrong.get(wrong.partition_point(|wrong| position(wrong) < from)).map(position)
     }
 
-    fn expected(&self, storage: Storage) -> Option<&trace_format::Expected> {
-        self.trace.judgement.expected.iter().find(|each| Storage::Buffer(each.buffer) == storage)
+    /// The offsets of the wrong scalars that lie within a view.
+    pub(crate) fn wrong(&self, view: View) -> &[u32] {
+        let all = self.expected(view.allocation).map_or(&[][..], |expected| &expected.wrong);
+        let before = |end: u32| all.partition_point(|&offset| offset < end);
+        all.get(before(view.bytes().start)..before(view.bytes().end)).unwrap_or_default()
+    }
+
+    /// A scalar of a view, with its offset in the allocation.
+    fn placed_leaf(&self, view: &MemoryView, index: u64) -> Option<(String, Leaf)> {
+        let (path, leaf) = self.memory_leaf(view.ty, index)?;
+        Some((path, Leaf { offset: leaf.offset.checked_add(view.view.offset)?, ..leaf }))
+    }
+
+    pub(crate) fn expected(&self, allocation: AllocationId) -> Option<&trace_format::Expected> {
+        self.trace
+            .judgement
+            .expected
+            .iter()
+            .find(|each| AllocationId::Buffer(each.buffer) == allocation)
     }
 
     /// Some scalars of a view, as of a step, or as the run left them.
@@ -191,29 +245,33 @@ impl Recording {
         view: &MemoryView,
         range: Range<u64>,
     ) -> Vec<MemoryCell> {
+        if let Some(picture) = view.picture() {
+            return self.texel_cells(at, (&view.prefix, picture), range);
+        }
         let leaves =
-            (range.start..range.end.min(view.len)).map_while(|i| self.memory_leaf(view.ty, i));
+            (range.start..range.end.min(view.len)).map_while(|i| self.placed_leaf(view, i));
+        let leaves = leaves.filter(|(_, leaf)| view.view.holds(*leaf));
         let (paths, leaves): (Vec<_>, Vec<_>) = leaves.unzip();
-        let expected = self.expected(view.storage);
+        let expected = self.expected(view.view.allocation);
         let cell = |((path, leaf), (now, writer)): ((String, &Leaf), _)| MemoryCell {
             name: format!("{}{path}", view.prefix).trim_start_matches('.').to_owned(),
             scalar: leaf.scalar,
             now,
             writer,
-            last: self.final_value(view.storage, *leaf),
+            last: self.final_value(view.view.allocation, *leaf),
             expected: expected.and_then(|e| leaf.scalar.read(&e.contents, leaf.offset as usize)),
             wrong: expected.is_some_and(|e| e.wrong.binary_search(&leaf.offset).is_ok()),
         };
         paths
             .into_iter()
             .zip(&leaves)
-            .zip(self.read_memory(at, view.storage, &leaves))
+            .zip(self.read_memory(at, view.view.allocation, &leaves))
             .map(cell)
             .collect()
     }
 
-    pub(crate) fn final_value(&self, storage: Storage, leaf: Leaf) -> Option<Cell> {
-        let Storage::Buffer(id) = storage else { return None };
+    pub(crate) fn final_value(&self, allocation: AllocationId, leaf: Leaf) -> Option<Cell> {
+        let AllocationId::Buffer(id) = allocation else { return None };
         let output = self.trace.execution.outputs[id].as_ref()?;
         if output.is_undefined(leaf.offset..leaf.offset.saturating_add(leaf.scalar.bytes())) {
             return Some(Cell::Undefined);
@@ -226,7 +284,7 @@ impl Recording {
     pub(crate) fn read_memory(
         &self,
         at: Option<Step>,
-        storage: Storage,
+        allocation: AllocationId,
         leaves: &[Leaf],
     ) -> Vec<(Cell, Option<Place>)> {
         let extent = |leaf: &Leaf| leaf.offset..leaf.offset.saturating_add(leaf.scalar.bytes());
@@ -235,15 +293,15 @@ impl Recording {
         offsets.dedup();
         let mut bytes = vec![None; offsets.len()];
         if let Some(step) = at {
-            step.search(&step.wave.accesses().stores, storage, &offsets, &mut bytes);
+            step.search(&step.wave.accesses().stores, allocation, &offsets, &mut bytes);
         }
         for (byte, offset) in bytes.iter_mut().zip(&offsets) {
             *byte = byte.or(self
-                .initial_byte(at, storage, *offset)
+                .initial_byte(at, allocation, *offset)
                 .map(|cell| Byte { cell, writer: None }));
         }
         if let Some(step) = at {
-            step.search(&step.wave.accesses().loads, storage, &offsets, &mut bytes);
+            step.search(&step.wave.accesses().loads, allocation, &offsets, &mut bytes);
         }
         let is_over = at.is_none_or(|step| step.is_last() && !step.wave.group().cut);
         let scalar = |leaf: &Leaf| {
@@ -255,7 +313,7 @@ impl Recording {
                     (Cell::Bits(_), missing) | (missing, _) => missing,
                 }
             });
-            let last = self.final_value(storage, *leaf).filter(|_| is_over);
+            let last = self.final_value(allocation, *leaf).filter(|_| is_over);
             (last.unwrap_or(cell), own.iter().find_map(|byte| byte.as_ref()?.writer))
         };
         leaves.iter().map(scalar).collect()
@@ -265,25 +323,37 @@ impl Recording {
     pub(crate) fn initial_byte(
         &self,
         at: Option<Step>,
-        storage: Storage,
+        allocation: AllocationId,
         offset: u32,
     ) -> Option<Cell> {
-        let byte = |bytes: &[u8]| Cell::Bits(bytes.get(offset as usize).map_or(0, |b| (*b).into()));
-        let dispatch = &self.trace.dispatch;
-        let buffer = match storage {
-            Storage::Shared(_) => {
-                return at.filter(|s| !s.wave.group().cut).map(|_| Cell::Unwritten);
+        let (dispatch, own) = (&self.trace.dispatch, self.memory.allocation(allocation));
+        let initial = match &own.initial {
+            _ if own.is_undefined(offset..offset.saturating_add(1)) => Cell::Undefined,
+            Initial::Contents(bytes) => {
+                Cell::Bits(bytes.get(offset as usize).map_or(0, |b| (*b).into()))
             }
-            Storage::Push => return Some(byte(&dispatch.push_constants)),
-            Storage::Buffer(id) => &dispatch.buffers[id],
+            Initial::Zeroed => Cell::Bits(0),
+            Initial::Unwritten => Cell::Unwritten,
+            Initial::Dropped => return None,
         };
-        let initial = byte(buffer.contents.as_ref()?);
+        if let AllocationId::Shared(_) = allocation {
+            return at.filter(|step| !step.wave.group().cut).map(|_| initial);
+        }
         let in_order = !self.is_from_device() && self.trace.options.schedule.order == Order::Rising;
         let is_first = |step: Step| {
-            dispatch.groups == [1; 3] || (in_order && step.wave.group().group == [0; 3])
+            dispatch.groups == [1; 3] || (in_order && step.wave.group().group == Group::FIRST)
         };
-        let unchanged = || self.final_value(storage, Leaf { scalar: Scalar::Uint(8), offset });
-        (!buffer.writable || at.is_some_and(is_first) || unchanged() == Some(initial))
+        let unchanged = || self.final_value(allocation, Leaf { scalar: Scalar::Uint(8), offset });
+        (!own.writable || at.is_some_and(is_first) || unchanged() == Some(initial))
             .then_some(initial)
+    }
+}
+
+impl Step<'_> {
+    /// Whether a lane loads from a view here, or stores to it.
+    pub fn accesses_view(self, lane: Lane, MemoryView { view, .. }: &MemoryView) -> bool {
+        let is_inside =
+            |at: Address| at.allocation == view.allocation && view.bytes().contains(&at.offset);
+        self.address(lane).is_some_and(is_inside)
     }
 }

@@ -1,41 +1,109 @@
 //! Moving along one wave, in either direction, to the next step that a motion or a breakpoint wants.
 
-use trace_format::{Ending, FileId, Lane, LaneMask, Location, Progress, SiteId, SiteKind, Table};
+use trace_format::{FileId, Lane, LaneMask, Location, Place, SiteId, SiteKind, Table};
+use wavedbg_progress::Progress;
 
-use crate::command::{Direction, Motion};
+use crate::breakpoints::met_at;
 use crate::recording::up_to;
-use crate::{Answer, Debugger, Error, Step, WaveRef};
+use crate::{Debugger, Error, Step, Stop, StopReason, WaveEnd, WaveRef};
 
-/// Where a motion ended, and why if that is not simply where it was going.
-struct Stop {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    Forward,
+    Backward,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Motion {
+    Step,
+    Next,
+    Finish,
+    Event,
+    Continue,
+    WaveOp,
+    Split,
+    Join,
+    Barrier,
+    Iteration,
+    Finding,
+    /// To a line of the current file.
+    Line(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Goto {
+    Start,
+    End,
+    Step(usize),
+}
+
+/// Where a search along a wave ended, and why if that is not simply where it was going.
+struct Found {
     step: usize,
     lane: Option<Lane>,
-    reason: Option<String>,
+    reason: Option<StopReason>,
 }
 
 impl Debugger {
-    pub(crate) fn travel(
+    pub fn goto(&mut self, target: Goto) -> Result<Stop, Error> {
+        let wave = self.step()?.wave;
+        let step = match target {
+            Goto::Start => wave.start(),
+            Goto::End => wave.end(),
+            Goto::Step(index) => wave.step(index),
+        };
+        let step = step.ok_or(Error::NoSuchStep { last: wave.step_count() - 1 })?;
+        self.move_to(step.place(self.place.lane));
+        self.fresh = target == Goto::Start;
+        Ok(Stop::default())
+    }
+
+    /// Moves `count` times, or until something stops it. [`Motion::Continue`] counts breakpoints, and
+    /// goes on into other dispatches.
+    pub fn travel(
         &mut self,
         motion: Motion,
         direction: Direction,
         count: u32,
         progress: &Progress,
-    ) -> Result<Answer, Error> {
+    ) -> Result<Stop, Error> {
         if motion == Motion::Finding {
             return self.next_finding(direction, progress);
         }
-        let (mut from, mut lane, mut reason) = (self.step()?, self.place.lane, None);
-        for turn in 0..count {
-            let stop = self.search(from, motion, direction, self.fresh && turn == 0, progress)?;
-            let stuck = stop.step == from.index && turn > 0;
-            from.index = stop.step;
-            (lane, reason) = (stop.lane.unwrap_or(lane), stop.reason);
-            if stuck || (reason.is_some() && motion != Motion::Continue) {
+        let (dispatch, mut stop) = (self.dispatch(), Stop::default());
+        let mut place = self.step()?.place(self.place.lane);
+        for round in 0..count {
+            let from = self.recording.step(place).ok_or(Error::NothingRecorded)?;
+            let found = self.search(from, motion, direction, self.fresh && round == 0, progress)?;
+            let has_moved = found.step != from.index;
+            // A hint at another wave is shown once, before `continue` leaves the dispatch.
+            let is_over = match found.reason {
+                Some(StopReason::WaveEnd { breakpoint_in, .. }) => {
+                    breakpoint_in.is_none() || !has_moved
+                }
+                Some(StopReason::WaveStart) => true,
+                _ => false,
+            };
+            if is_over && motion == Motion::Continue {
+                let onward = self.continue_onward(direction, progress)?;
+                stop.unsearched.extend(onward.unsearched);
+                if onward.reason.is_some() {
+                    (place, stop.reason) = (self.place, onward.reason);
+                    continue;
+                }
+            }
+            place =
+                Place { step: found.step as u32, lane: found.lane.unwrap_or(place.lane), ..place };
+            stop.reason = found.reason;
+            if is_over
+                || (!has_moved && round > 0)
+                || (stop.reason.is_some() && motion != Motion::Continue)
+            {
                 break;
             }
         }
-        self.move_to(from.place(lane));
-        self.stopped(reason)
+        self.move_to(place);
+        Ok(Stop { changed_dispatch: dispatch != self.dispatch(), ..stop })
     }
 
     fn search(
@@ -45,13 +113,11 @@ impl Debugger {
         direction: Direction,
         fresh: bool,
         progress: &Progress,
-    ) -> Result<Stop, Error> {
+    ) -> Result<Found, Error> {
         let wave = from.wave;
         let lanes = if self.follow { LaneMask::single(self.place.lane) } else { wave.present() };
         if motion == Motion::Finish && from.depth() == 0 {
-            return Err(Error::NotFound(
-                "this is the entry point; `continue` runs to its end".to_owned(),
-            ));
+            return Err(Error::NoCaller);
         }
         let wanted = self.wanted_sites(from, motion)?;
         let breaks = matches!(motion, Motion::Continue | Motion::Next | Motion::Finish);
@@ -72,7 +138,7 @@ impl Debugger {
         // The scan begins at the nearest run of a site that could end it.
         let sites = wave.index().by_site.iter().filter(|&(id, _)| wanted[id] || tested[id]);
         let runs = sites.map(|(_, steps)| steps);
-        let (ahead, behind) = match direction {
+        let (later, earlier) = match direction {
             Direction::Forward => {
                 let next =
                     runs.filter_map(|steps| steps.get(up_to(steps, from.index + skip).len()));
@@ -83,7 +149,7 @@ impl Debugger {
                 (0..0, 0..latest.map_or(0, |&last| last as usize + 1))
             }
         };
-        for index in ahead.chain(behind.rev()) {
+        for index in later.chain(earlier.rev()) {
             let (site, step) = (wave.log.site(index), Step { wave, index });
             if tested[site] {
                 if progress.is_cancelled() {
@@ -96,10 +162,10 @@ impl Debugger {
             if wanted[site] && arrives(step) {
                 let is_return = (motion, direction) == (Motion::Finish, Direction::Forward);
                 let index = if is_return { step.handed_back() } else { index };
-                return Ok(Stop { step: index, lane: None, reason: None });
+                return Ok(Found { step: index, lane: None, reason: None });
             }
         }
-        self.fall_off(from, motion, direction, progress)
+        Ok(self.fall_off(from, motion, direction, progress))
     }
 
     fn wanted_sites(&self, from: Step, motion: Motion) -> Result<Table<SiteId, bool>, Error> {
@@ -126,11 +192,9 @@ impl Debugger {
         Ok(self.recording.maps().sites.iter().map(wants).collect())
     }
 
-    fn breakpoint_at(&self, step: Step, lanes: LaneMask) -> Option<Stop> {
-        let mut here =
-            self.breakpoints.iter().filter(|breakpoint| breakpoint.stops_at(step.site_id()));
-        let (lane, reason) = here.find_map(|breakpoint| breakpoint.test(step, lanes))?;
-        Some(Stop { step: step.index, lane, reason: Some(reason) })
+    fn breakpoint_at(&self, step: Step, lanes: LaneMask) -> Option<Found> {
+        let (lane, reason) = met_at(&self.breakpoints, step, lanes)?;
+        Some(Found { step: step.index, lane, reason: Some(reason) })
     }
 
     /// Stepping ends at the wave's start or end; a search for an event that is not there stays put.
@@ -140,49 +204,42 @@ impl Debugger {
         motion: Motion,
         direction: Direction,
         progress: &Progress,
-    ) -> Result<Stop, Error> {
-        let sought = match motion {
-            Motion::WaveOp => Some("wave op"),
-            Motion::Split => Some("split"),
-            Motion::Join => Some("join"),
-            Motion::Barrier => Some("barrier"),
-            Motion::Iteration => Some("turn of a loop"),
-            Motion::Finding => Some("finding"),
-            Motion::Line(_) => Some("run of that line"),
-            Motion::Step | Motion::Next | Motion::Finish | Motion::Event | Motion::Continue => None,
-        };
+    ) -> Found {
+        use Motion::*;
         let wave = from.wave;
-        let (step, reason) = match (sought, direction) {
-            (Some(what), Direction::Forward) => {
-                (from.index, format!("This wave has no later {what}."))
+        let (step, reason) = match (motion, direction) {
+            (WaveOp | Split | Join | Barrier | Iteration | Finding | Line(_), _) => {
+                (from.index, StopReason::NoSuchEvent(motion, direction))
             }
-            (Some(what), Direction::Backward) => {
-                (from.index, format!("This wave has no earlier {what}."))
+            (Step | Next | Finish | Event | Continue, Direction::Backward) => {
+                (wave.start().map_or(0, |start| start.index.min(from.index)), StopReason::WaveStart)
             }
-            (None, Direction::Backward) => {
-                let start = wave.start().map_or(0, |start| start.index.min(from.index));
-                (start, "The wave starts here.".to_owned())
-            }
-            (None, Direction::Forward) => {
-                let other =
-                    (motion == Motion::Continue).then(|| self.wave_that_stops(wave, progress));
-                let hint = other.flatten().map(|wave| format!(" Wave {wave} meets a breakpoint."));
-                (wave.step_count() - 1, format!("{}{}", end_of(wave), hint.unwrap_or_default()))
+            (Step | Next | Finish | Event | Continue, Direction::Forward) => {
+                let other = (motion == Continue).then(|| self.wave_that_stops(from, progress));
+                let reason =
+                    StopReason::WaveEnd { end: end_of(wave), breakpoint_in: other.flatten() };
+                (wave.step_count() - 1, reason)
             }
         };
-        Ok(Stop { step, lane: None, reason: Some(reason) })
+        Found { step, lane: None, reason: Some(reason) }
     }
 
-    /// Another wave that meets a breakpoint, if this one never does.
-    fn wave_that_stops(&self, own: WaveRef, progress: &Progress) -> Option<u32> {
+    /// Another wave that meets a breakpoint, if this one never does. Its later steps have been searched.
+    fn wave_that_stops(&self, from: Step, progress: &Progress) -> Option<u32> {
         let stops = |wave: &WaveRef| {
-            let mut steps = wave.steps().take_while(|_| !progress.is_cancelled());
+            let is_searched = wave.number == from.wave.number && !self.follow;
+            let steps = wave.steps().take(if is_searched { from.index + 1 } else { usize::MAX });
+            let mut steps = steps.take_while(|_| !progress.is_cancelled());
             steps.any(|step| self.breakpoint_at(step, wave.present()).is_some())
         };
-        if self.breakpoints.iter().all(|breakpoint| breakpoint.location.is_none()) || stops(&own) {
+        let has_lines = self.breakpoints.iter().any(|breakpoint| breakpoint.location().is_some());
+        if !has_lines || stops(&from.wave) {
             return None;
         }
-        own.siblings().find(stops).map(|wave| wave.number)
+        from.wave
+            .siblings()
+            .find(|wave| wave.number != from.wave.number && stops(wave))
+            .map(|wave| wave.number)
     }
 }
 
@@ -198,17 +255,14 @@ impl Step<'_> {
     }
 }
 
-fn end_of(wave: WaveRef) -> String {
+fn end_of(wave: WaveRef) -> WaveEnd {
     let finished = wave.end().is_some_and(|last| {
         last.wave.index().exits.last() == Some(&(last.index as u32))
             && last.exited() | last.mask() == wave.present()
     });
-    match &wave.recording.trace.execution.ending {
-        _ if finished => "The wave ends here.".to_owned(),
-        _ if wave.group().cut => "The recording is cut here; the wave ran on.".to_owned(),
-        Ending::Finished => "The wave ends here.".to_owned(),
-        Ending::StepLimit => "The run stopped here, at its step limit.".to_owned(),
-        Ending::Interrupted => "The run was interrupted here.".to_owned(),
-        Ending::Unsupported { reason, .. } => format!("The run stopped here: {reason}"),
+    match () {
+        () if finished => WaveEnd::Finished,
+        () if wave.group().cut => WaveEnd::Cut,
+        () => WaveEnd::RunStopped,
     }
 }

@@ -19,8 +19,11 @@ pub struct Program {
     /// Whether a function is reached by one chain of calls only, so that each of its accesses
     /// always goes to the same memory.
     pub has_one_caller: Table<FunctionId, bool>,
+    /// The sites that call each function.
+    pub calls: Table<FunctionId, Vec<SiteId>>,
     /// Whether any site has a line.
     pub has_lines: bool,
+    pub has_matrices: bool,
     /// The flattened scalars of each type.
     pub scalars: Table<TypeId, u64>,
     lines: Table<FileId, Vec<Range<usize>>>,
@@ -44,7 +47,9 @@ impl Program {
             statements: BTreeMap::new(),
             homes: maps.variables.iter().map(|_| None).collect(),
             has_one_caller: single_callers(maps),
+            calls: maps.functions.iter().map(|_| Vec::new()).collect(),
             has_lines: maps.sites.values().iter().any(|site| site.location.is_some()),
+            has_matrices: maps.types.iter().any(|(ty, _)| maps.types.matrix(ty).is_some()),
             scalars: scalar_counts(&maps.types),
             lines: maps.files.values().iter().map(|file| line_ranges(&file.text)).collect(),
         };
@@ -59,6 +64,9 @@ impl Program {
             let line = site.location.filter(|_| site.kind == SiteKind::Statement);
             if let Some(line) = line {
                 program.statements.entry(line).or_default().push(id);
+            }
+            if let SiteKind::Call { callee, .. } = site.kind {
+                program.calls[callee].push(id);
             }
             let (statement, inlined) = (line.is_some(), inlined[site.scope]);
             program.sites.push(SiteFacts { function, shown, statement, inlined });
@@ -101,11 +109,17 @@ impl Program {
             | SiteKind::Break(id)
             | SiteKind::Continue(id)
             | SiteKind::Join(id) => real(*id),
-            SiteKind::Load
+            SiteKind::Unknown
+            | SiteKind::Load
             | SiteKind::Store
+            | SiteKind::Image(_)
             | SiteKind::Atomic(_)
             | SiteKind::WaveOp { .. }
             | SiteKind::Barrier(_)
+            | SiteKind::Matrix(_)
+            | SiteKind::Clock
+            | SiteKind::Terminate
+            | SiteKind::Demote
             | SiteKind::Print(_) => true,
         }
     }

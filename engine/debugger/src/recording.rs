@@ -7,18 +7,21 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 use trace_format::{
-    Backend, FileId, GroupLog, Lane, LaneMask, Location, Maps, Place, ScopeKind, Site, SiteId,
-    SiteKind, Trace, Wave, WaveLog,
+    Backend, FileId, Group, GroupLog, Lane, LaneMask, Location, Maps, MemoryTable, Place, Site,
+    SiteId, SiteKind, Trace, Wave, WaveLog,
 };
 
 use crate::access::Accesses;
-use crate::index::{Region, RegionKind, STRETCH, WaveIndex};
+use crate::index::{Region, STRETCH, WaveIndex};
 use crate::program::{Program, SiteFacts};
 
 /// A trace, ready to be asked about.
 pub struct Recording {
+    /// Which dispatch of its file it is.
+    pub(crate) number: u32,
     pub(crate) trace: Trace,
     pub(crate) program: Program,
+    pub(crate) memory: MemoryTable,
     groups: Vec<GroupIndex>,
 }
 
@@ -35,9 +38,15 @@ impl GroupIndex {
 }
 
 impl Recording {
+    /// A dispatch that stands alone.
     pub fn new(trace: Trace) -> Self {
+        Self::numbered(0, trace)
+    }
+
+    pub(crate) fn numbered(number: u32, trace: Trace) -> Self {
         let groups = trace.execution.groups.iter().map(GroupIndex::new).collect();
-        Self { program: Program::new(&trace.maps), groups, trace }
+        let memory = MemoryTable::new(&trace.dispatch, &trace.maps);
+        Self { number, program: Program::new(&trace.maps), memory, groups, trace }
     }
 
     pub fn trace(&self) -> &Trace {
@@ -89,7 +98,7 @@ impl Recording {
         })
     }
 
-    pub fn wave(&self, group: [u32; 3], wave: u32) -> Option<WaveRef<'_>> {
+    pub fn wave(&self, group: Group, wave: u32) -> Option<WaveRef<'_>> {
         let groups = &self.trace.execution.groups;
         let group = groups.iter().position(|log| log.group == group)?;
         let wave = wave as usize;
@@ -100,18 +109,16 @@ impl Recording {
         self.wave(place.group, place.wave)?.step(place.step as usize)
     }
 
+    /// Adds a workgroup, unless it is there.
     pub(crate) fn add_group(&mut self, log: GroupLog) {
         let groups = &mut self.trace.execution.groups;
-        let order = |[x, y, z]: [u32; 3]| [z, y, x];
-        let position = groups.partition_point(|other| order(other.group) < order(log.group));
+        if groups.iter().any(|other| other.group == log.group) {
+            return;
+        }
+        let position = groups.partition_point(|other| other.group < log.group);
         self.groups.insert(position, GroupIndex::new(&log));
         groups.insert(position, log);
     }
-}
-
-/// A workgroup or a thread as commands take it: `1,0,0`.
-pub fn triple([x, y, z]: [u32; 3]) -> String {
-    format!("{x},{y},{z}")
 }
 
 /// One recorded wave.
@@ -138,7 +145,7 @@ impl<'a> WaveRef<'a> {
     }
 
     pub(crate) fn index(self) -> &'a WaveIndex {
-        let Recording { trace, program, groups } = self.recording;
+        let Recording { trace, program, groups, .. } = self.recording;
         groups[self.group].waves[self.number as usize]
             .get_or_init(|| Box::new(WaveIndex::new(&trace.maps, program, self.log)))
     }
@@ -172,10 +179,7 @@ impl<'a> WaveRef<'a> {
 
     /// A lane's thread, as its place in the whole dispatch.
     pub(crate) fn dispatch_thread(self, lane: Lane) -> Option<[u32; 3]> {
-        let (thread, size) = (self.thread(lane)?, self.recording.maps().group_size);
-        let local = [thread % size[0], thread / size[0] % size[1], thread / size[0] / size[1]];
-        let origin = |axis: usize| self.group().group[axis].wrapping_mul(size[axis]);
-        Some([0, 1, 2].map(|axis| origin(axis).wrapping_add(local[axis])))
+        Some(self.group().group.thread(self.thread(lane)?, self.recording.maps().group_size))
     }
 
     pub fn step_count(self) -> usize {
@@ -211,15 +215,6 @@ impl<'a> WaveRef<'a> {
 pub struct Step<'a> {
     pub wave: WaveRef<'a>,
     pub index: usize,
-}
-
-/// A call that a step lies in.
-pub struct Frame<'a> {
-    pub function: &'a str,
-    /// The line that runs in it.
-    pub location: Option<Location>,
-    /// The lanes that entered it.
-    pub lanes: LaneMask,
 }
 
 impl<'a> Step<'a> {
@@ -378,29 +373,6 @@ impl<'a> Step<'a> {
         exits.fold(LaneMask::EMPTY, |lanes, step| lanes | self.wave.at(*step).mask())
     }
 
-    /// The user's calls around it, innermost first.
-    pub fn frames(self) -> Vec<Frame<'a>> {
-        let (maps, mut frames) = (self.maps(), Vec::new());
-        let mut next = Some(self);
-        while let Some(step) = next {
-            let (anchor, mut location) = (step.anchor(), step.location());
-            let call = anchor.regions().find(|region| matches!(region.kind, RegionKind::Call(_)));
-            next = call.map(|region| self.wave.at(region.start));
-            let lanes = next.map_or(self.wave.present(), Step::mask);
-            let scopes =
-                std::iter::successors(Some(anchor.site().scope), |id| maps.scopes[*id].parent);
-            for scope in scopes {
-                if let ScopeKind::Inlined { name, call } = &maps.scopes[scope].kind {
-                    let location = std::mem::replace(&mut location, *call);
-                    frames.push(Frame { function: name, location, lanes });
-                }
-            }
-            let function = &maps.functions[anchor.facts().function].name;
-            frames.push(Frame { function, location, lanes });
-        }
-        frames
-    }
-
     /// Where another wave is at this moment; in another workgroup, the same place in the code.
     pub fn meanwhile_in(self, other: WaveRef<'a>) -> Option<Self> {
         let same_group = self.wave.group == other.group;
@@ -419,8 +391,8 @@ impl<'a> Step<'a> {
                 let before = other.log.time(middle) < self.time();
                 (low, high) = if before { (middle + 1, high) } else { (low, middle) };
             }
-            let behind = Self { wave: other, index: low };
-            behind.earlier().find(|step| step.is_shown()).or(other.start())
+            let next = Self { wave: other, index: low };
+            next.earlier().find(|step| step.is_shown()).or(other.start())
         })
     }
 }

@@ -1,32 +1,46 @@
 //! Carrying a session over to the trace of a new run, after the source was edited.
 
-use trace_format::{Location, Place, Progress, Trace};
+use std::mem::discriminant;
+
+use trace_format::{Location, Place};
+use wavedbg_progress::Progress;
 
 use crate::recording::up_to;
-use crate::{Debugger, Step, WaveRef};
+use crate::{Debugger, NoHost, Note, Step, TraceSource, WaveRef};
 
 impl Debugger {
-    /// Takes the trace of a new run of the same shader, and keeps the breakpoints and, as far as
-    /// the source still allows, the place and the notes.
-    pub fn replace_trace(&mut self, mut trace: Trace, progress: &Progress) {
-        trace.annotations.breakpoints =
-            self.breakpoints.iter().map(|b| b.command.clone()).collect();
-        let host = std::mem::replace(&mut self.host, Box::new(crate::NoHost));
-        let old = std::mem::replace(self, Self::new(trace, host));
-        self.follow = old.follow;
-        for (at, text) in &old.recording.trace.annotations.notes {
-            let place = self.counterpart(&old, *at, progress);
-            self.recording.trace.annotations.notes.extend(place.map(|at| (at, text.clone())));
+    /// Takes the traces of a new run of the same program, and keeps the dispatch, the breakpoints and,
+    /// as far as the source still allows, the place and the notes.
+    pub fn replace_traces(&mut self, source: Box<dyn TraceSource>, progress: &Progress) {
+        let same = source.read(self.dispatch()).map(|trace| (self.dispatch(), trace));
+        let (number, trace) = same.unwrap_or_else(|_| source.opening());
+        let host = std::mem::replace(&mut self.host, Box::new(NoHost));
+        let mut old = std::mem::replace(self, Self::open(source, number, trace, host));
+        (self.follow, self.is_noted) = (old.follow, old.is_noted);
+        for breakpoint in std::mem::take(&mut old.breakpoints) {
+            let home = breakpoint.home.map(|(dispatch, _)| dispatch);
+            self.adopt_breakpoint(breakpoint.kind, home);
         }
-        if let Some(place) = self.counterpart(&old, old.place, progress) {
+        for note in old.notes.clone() {
+            let place = self.counterpart(&mut old, note.dispatch, note.place, progress);
+            self.notes.extend(place.map(|place| Note { place, ..note }));
+        }
+        let (dispatch, place) = (old.dispatch(), old.place);
+        if let Some(place) = self.counterpart(&mut old, dispatch, place, progress) {
             self.move_to(place);
         }
     }
 
-    fn counterpart(&mut self, old: &Self, at: Place, progress: &Progress) -> Option<Place> {
-        let step = old.recording.step(at)?;
-        self.ensure_group(at.group, progress).ok()?;
-        Some(step.counterpart(self.recording.wave(at.group, at.wave)?)?.place(at.lane))
+    fn counterpart(
+        &mut self,
+        old: &mut Self,
+        dispatch: u32,
+        at: Place,
+        progress: &Progress,
+    ) -> Option<Place> {
+        let step = old.load(dispatch).ok()?.step(at)?;
+        self.ensure_group(dispatch, at.group, progress).ok()?;
+        Some(step.counterpart(self.loaded(dispatch)?.wave(at.group, at.wave)?)?.place(at.lane))
     }
 }
 
@@ -55,8 +69,9 @@ impl Step<'_> {
             .chain(self.earlier())
             .take_while(|step| !step.facts().statement)
             .count();
-        let within =
-            wave.step(statement.index + into).filter(|step| step.kind_name() == self.kind_name());
+        let within = wave
+            .step(statement.index + into)
+            .filter(|step| discriminant(&step.site().kind) == discriminant(&self.site().kind));
         within.or(Some(statement))
     }
 }

@@ -1,4 +1,4 @@
-//! What lies behind an output that differs between two runs of one shader: the wave ops that feed
+//! What may cause an output that differs between two runs of one shader: the wave ops that feed
 //! it, each with what it did in the other run.
 //!
 //! The runs may have different wave sizes, so events are matched by thread. Between two sizes nearly
@@ -7,11 +7,14 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, VecDeque};
 
-use trace_format::{BufferId, Lane, LaneMask, Location, Place, Role, SiteId, SiteKind, WaveOp};
+use trace_format::{
+    AllocationId, BufferId, Group, Lane, LaneMask, Location, Place, Role, SiteId, SiteKind,
+    StackFrame, WaveOp,
+};
 
 use crate::index::RegionKind;
 use crate::links::Lead;
-use crate::memory::{Address, Storage};
+use crate::memory::Address;
 use crate::{Cell, Family, Recording, Step, WaveRef};
 
 /// How many events of one site the walk back from the output follows.
@@ -24,11 +27,12 @@ const RUNS: usize = 64;
 pub struct Suspect {
     pub place: Place,
     pub location: Option<Location>,
+    pub stack: Vec<StackFrame>,
     pub lanes: LaneMask,
     /// The wave op; none for an assignment, which is named only where no op differs.
     pub op: Option<String>,
-    /// The selected lane's thread, as its index in the workgroup.
-    pub thread: u32,
+    /// `thread 5`, or `pixel 3,4`.
+    pub thread: String,
     /// What it gave that thread.
     pub value: String,
     /// The lanes and the value in the other run, if the thread got there.
@@ -39,17 +43,17 @@ type Event<'a> = (Step<'a>, Lane);
 
 impl Recording {
     /// The suspects for one byte of a buffer, the likeliest first. Both runs have recorded `group`.
-    pub fn suspects(&self, other: &Self, group: [u32; 3], byte: (BufferId, u32)) -> Vec<Suspect> {
+    pub fn suspects(&self, other: &Self, group: Group, byte: (BufferId, u32)) -> Vec<Suspect> {
         let (Some(ours), Some(theirs)) = (self.wave(group, 0), other.wave(group, 0)) else {
             return Vec::new();
         };
-        let address = Address { storage: Storage::Buffer(byte.0), offset: byte.1 };
-        let feeding = events_behind(ours, address);
+        let address = Address { allocation: AllocationId::Buffer(byte.0), offset: byte.1 };
+        let feeding = feeding_events(ours, address);
         let mut sites: Vec<SiteId> = Vec::new();
-        let behind = feeding.iter().copied().chain(events_behind(theirs, address));
+        let feeders = feeding.iter().copied().chain(feeding_events(theirs, address));
         // A lane that returns early on an op's result leaves no trail, so every op is a last resort.
         let all = self.maps().sites.iter().map(|(id, _)| id);
-        let fed: Vec<SiteId> = behind.map(|(step, _)| step.site_id()).collect();
+        let fed: Vec<SiteId> = feeders.map(|(step, _)| step.site_id()).collect();
         for id in fed.iter().copied().chain(all) {
             let is_wanted = match self.maps().sites.get(id).map(|site| &site.kind) {
                 Some(SiteKind::WaveOp { .. }) => true,
@@ -82,7 +86,7 @@ impl Recording {
 
 /// The events that the last store to an address depends on, nearest first, and values before
 /// branches.
-fn events_behind(wave: WaveRef<'_>, address: Address) -> Vec<Event<'_>> {
+fn feeding_events(wave: WaveRef<'_>, address: Address) -> Vec<Event<'_>> {
     let event = |place: Place| Some((wave.recording.step(place)?, place.lane));
     let store = wave.end().and_then(|end| event(end.last_store(address)?));
     let (mut values, mut branches) = (VecDeque::from_iter(store), VecDeque::new());
@@ -94,14 +98,14 @@ fn events_behind(wave: WaveRef<'_>, address: Address) -> Vec<Event<'_>> {
         }
         seen.push(step.place(lane));
         events.push((step, lane));
-        for link in step.links(lane, true) {
-            if let Lead::Event(place) = link.lead {
+        for link in step.links(lane, None, true) {
+            if let Lead::Event(place, _) = link.lead {
                 values.extend(event(place));
             }
         }
         let guards = step.regions().filter_map(|region| match region.kind {
             RegionKind::Choice(_) => Some(step.wave.at(region.start)),
-            RegionKind::Turn(..) => step.wave.at(region.start).later().take(64).find(|next| {
+            RegionKind::Iteration(..) => step.wave.at(region.start).later().take(64).find(|next| {
                 matches!(next.site().kind, SiteKind::Branch { leaves_loop_on: Some(_), .. })
             }),
             RegionKind::Call(_) | RegionKind::Loop(_) => None,
@@ -130,10 +134,7 @@ fn twin<'b>((step, lane): Event, theirs: WaveRef<'b>) -> Option<Event<'b>> {
     let (id, thread) = (step.site_id(), step.wave.thread(lane)?);
     theirs.recording.maps().sites.get(id).filter(|site| site.location == step.site().location)?;
     let run = runs_in_lane(step.wave, id, lane).position(|own| own.index == step.index)?;
-    let (wave, lane) = theirs.siblings().find_map(|wave| {
-        let lane = wave.data().threads.iter().position(|other| *other == Some(thread))?;
-        Some((wave, Lane(lane as u8)))
-    })?;
+    let (wave, lane) = theirs.find_thread(thread)?;
     Some((runs_in_lane(wave, id, lane).nth(run)?, lane))
 }
 
@@ -154,7 +155,12 @@ fn differs(event: Event, twin: Option<Event>) -> bool {
 fn suspicion(event: Event, theirs: WaveRef) -> i64 {
     let (step, lane) = event;
     let Some(op) = step.wave_op() else {
-        return if step.sources_of(&step.site().feeds, lane).next().is_none() { -10 } else { -11 };
+        // A built-in value is written where the entry point begins, which says little.
+        return match step.site().kind {
+            SiteKind::Write(id) if step.maps().variables[id].scope.is_none() => -12,
+            _ if step.sources(step.site().value, None, lane).events.is_empty() => -10,
+            _ => -11,
+        };
     };
     let sizes = [step.wave.size(), theirs.size()];
     let waves = |wave: WaveRef| {
@@ -183,16 +189,21 @@ fn suspicion(event: Event, theirs: WaveRef) -> i64 {
 fn describe(event: Event, theirs: WaveRef) -> Suspect {
     let value = |(step, lane): Event| {
         let op = step.wave_op().filter(|op| op.gives_mask());
-        let mask = op.and_then(|op| op.mask_in(&op.results, lane));
+        let mask = op.and_then(|op| crate::Row::mask(&op.results, lane));
         mask.map_or_else(|| step.value_text(role(step), lane), |mask| mask.to_string())
     };
     let (step, lane) = event;
+    let frame = |frame: crate::Frame<'_>| StackFrame {
+        function: frame.function.to_owned(),
+        location: frame.location,
+    };
     Suspect {
+        stack: step.frames().into_iter().map(frame).collect(),
         place: step.place(lane),
         location: step.location(),
         lanes: step.mask(),
         op: step.wave_op().map(|op| step.library_function().unwrap_or(op.name).to_owned()),
-        thread: step.wave.thread(lane).unwrap_or_default(),
+        thread: step.wave.thread_name(lane),
         value: value(event),
         other: twin(event, theirs).map(|twin| (twin.0.mask(), value(twin))),
     }

@@ -10,7 +10,8 @@ use crate::event::column_cell;
 use crate::index::{Extent, RegionKind};
 use crate::program::{constructs_around, element_name};
 use crate::recording::up_to;
-use crate::{Cell, Row, Step};
+use crate::sources::Scalars;
+use crate::{Cell, Frame, Row, Step};
 
 /// The most elements of an array that unfold.
 const MAX_ELEMENTS: u32 = 256;
@@ -26,12 +27,12 @@ pub struct Part {
     pub(crate) start: u64,
 }
 
-impl<'a> Step<'a> {
+impl Frame<'_> {
     /// The variables in scope: those of the function as they were declared, then the static ones.
     pub fn locals(self) -> Vec<Part> {
-        let mut ids = self.candidates(None);
-        let variables = &self.maps().variables;
-        ids.retain(|id| self.is_in_block(*id) && self.program().scalars[variables[*id].ty] > 0);
+        let (step, mut ids) = (self.step, self.candidates(None));
+        let variables = &step.maps().variables;
+        ids.retain(|id| step.is_in_block(*id) && step.program().scalars[variables[*id].ty] > 0);
         let mut names = std::collections::HashSet::new();
         ids.retain(|id| names.insert(&variables[*id].name));
         ids.sort_by_key(|id| (variables[*id].scope.is_none(), variables[*id].location, *id));
@@ -45,40 +46,48 @@ impl<'a> Step<'a> {
     }
 
     fn whole(self, variable: VariableId) -> Part {
-        let declared = &self.maps().variables[variable];
+        let declared = &self.step.maps().variables[variable];
         Part { name: declared.name.clone(), ty: declared.ty, variable, start: 0 }
     }
 
     /// The variables of the scopes around the step, best claim to its name first.
     fn candidates(self, name: Option<&str>) -> Vec<VariableId> {
-        let (maps, here) = (self.maps(), self.location());
+        let (step, maps, here) = (self.step, self.step.maps(), self.location);
         let inner = |id: &trace_format::ScopeId| {
             let scope = &maps.scopes[*id];
             scope.parent.filter(|_| scope.kind == trace_format::ScopeKind::Block)
         };
-        let scopes: Vec<_> =
-            std::iter::successors(Some(self.anchor().site().scope), inner).collect();
-        let (function, mut found) = (self.anchor().facts().function, Vec::new());
-        for (id, variable) in maps.variables.iter() {
+        let scopes: Vec<_> = std::iter::successors(Some(self.scope), inner).collect();
+        let (function, mut found) = (step.anchor().facts().function, Vec::new());
+        let mut consider = |id: VariableId| {
+            let variable = &maps.variables[id];
             let distance = match variable.scope {
-                _ if name.is_some_and(|name| name != variable.name) => continue,
                 None => Some(scopes.len()),
                 Some(scope) => scopes.iter().position(|around| *around == scope),
             };
             let is_own = variable.scope.map(|scope| maps.scopes[scope].function) == Some(function);
             let ended = (name.is_some() && is_own).then_some(usize::MAX);
-            let Some(distance) = distance.or(ended) else { continue };
-            let written = self.writes_to(id).last().copied();
+            let Some(distance) = distance.or(ended) else { return };
+            let written = step.writes_to(id).last().copied();
             let declared = variable.scope.is_none() || (here.is_some() && variable.location < here);
             let listed = name.is_some() || variable.scope.is_some();
             if written.is_some() || (declared && listed && distance != usize::MAX) {
                 let ahead = variable.location > here && variable.scope.is_some();
                 let recent = std::cmp::Reverse((variable.location.filter(|_| !ahead), written));
-                found.push((!self.is_in_block(id), distance, recent, id));
+                found.push((!step.is_in_block(id), distance, recent, id));
             }
-        }
+        };
+        let is_meant = |own: &str| name.is_none_or(|name| name == own);
+        maps.variables.iter().filter(|(_, it)| is_meant(&it.name)).for_each(|(id, _)| consider(id));
         found.sort();
         found.into_iter().map(|(.., id)| id).collect()
+    }
+}
+
+impl<'a> Step<'a> {
+    /// The step of the latest write to any of a part's variable.
+    pub fn written_at(self, part: &Part) -> Option<u32> {
+        self.writes_to(part.variable).last().copied()
     }
 
     fn is_in_block(self, id: VariableId) -> bool {
@@ -93,6 +102,27 @@ impl<'a> Step<'a> {
         let call = self.regions().find(|region| Some(region.kind) == owner.map(RegionKind::Call));
         let writes = up_to(&self.wave.index().writes[id], self.index + 1);
         &writes[up_to(writes, call.map_or(0, |region| region.start as usize)).len()..]
+    }
+
+    /// Whether a part holds what a ballot or a match gave, perhaps through a few copies.
+    pub fn holds_mask(self, part: &Part, lane: Lane) -> bool {
+        let count = self.program().scalars[part.ty];
+        let is_whole = || self.maps().types.leaves(part.ty).iter().all(|it| !it.scalar.is_float());
+        let scalars = part.start..part.start + count.min(4);
+        let write = ((1..=4).contains(&count) && is_whole())
+            .then(|| self.last_write(part.variable, scalars, lane));
+        let source = |step: &Self| {
+            let mut sources = step.source_events(lane);
+            sources.next().filter(|_| sources.next().is_none())
+        };
+        let mut chain =
+            std::iter::successors(write.flatten().map(|(step, _)| step), source).take(6);
+        chain.find_map(Step::wave_op).filter(|op| op.gives_mask()).is_some_and(|op| {
+            let rows = self.read(part, count);
+            let held = LaneMask::first_lanes(rows.iter().map(|row| row.scalar.bits()).sum());
+            let given = Row::mask(&op.results, lane).map(|mask| mask & held);
+            rows[0].scalar.bits() >= 32 && given.is_some() && given == Row::mask(&rows, lane)
+        })
     }
 
     /// The members or elements of a part; none for a scalar.
@@ -134,13 +164,14 @@ impl<'a> Step<'a> {
         let scalars = part.start..part.start.saturating_add(count);
         let cells = self.read_scalars(part.variable, scalars, self.wave.present());
         let row = |(index, mut cells): (u64, Vec<Cell>)| {
-            let (path, scalar) = self.program().leaf(&self.maps().types, part.ty, index);
-            for cell in &mut cells {
-                if let Cell::Bits(bits) = cell {
-                    *bits = truncate(*bits, scalar.bits());
+            self.wave.recording.row(part.ty, index, |scalar| {
+                for cell in &mut cells {
+                    if let Cell::Bits(bits) = cell {
+                        *bits = truncate(*bits, scalar.bits());
+                    }
                 }
-            }
-            Row { path, scalar, cells }
+                cells
+            })
         };
         (0..).zip(cells).map(row).collect()
     }
@@ -165,8 +196,13 @@ impl<'a> Step<'a> {
 
     /// For each of these scalars of a variable, a cell for each lane of the wave.
     fn read_scalars(self, id: VariableId, scalars: Range<u64>, lanes: LaneMask) -> Vec<Vec<Cell>> {
-        let blank =
-            |lane| if lanes.contains(Lane(lane as u8)) { Cell::Unwritten } else { Cell::Absent };
+        let untold =
+            if self.wave.shows_helpers() { LaneMask::EMPTY } else { self.wave.data().helpers };
+        let blank = |lane| match Lane(lane as u8) {
+            lane if !lanes.contains(lane) => Cell::Absent,
+            lane if untold.contains(lane) => Cell::NotRecorded,
+            _ => Cell::Unwritten,
+        };
         let count = (scalars.end - scalars.start) as usize;
         let mut cells = vec![(0..self.wave.size()).map(blank).collect::<Vec<_>>(); count];
         self.search_writes(id, scalars, lanes, |write, hits| {
@@ -174,19 +210,31 @@ impl<'a> Step<'a> {
             let low = hits.iter().filter_map(|hit| hit.column).min().unwrap_or(0);
             let high = hits.iter().filter_map(|hit| hit.column).max().unwrap_or(0);
             let columns = self.wave.log.some_columns(write.index, start + low..start + high + 1);
+            let blind = write.blind();
             for hit in hits {
-                let column = hit.column.and_then(|column| columns.get(column - low));
+                let column = hit.column.filter(|_| !blind.contains(hit.lane));
+                let column = column.and_then(|column| columns.get(column - low));
                 cells[hit.scalar][hit.lane.index()] = column_cell(column, hit.lane);
             }
         });
         cells
     }
 
-    /// The writes that gave a lane these scalars of a variable, latest first.
-    pub(crate) fn last_writes(self, id: VariableId, scalars: Range<u64>, lane: Lane) -> Vec<Self> {
-        let mut writes = Vec::new();
-        self.search_writes(id, scalars, LaneMask::single(lane), |write, _| writes.push(write));
-        writes
+    /// The latest write that gave a lane any of these scalars of a variable, and which scalars of its
+    /// value those are, if that is known.
+    pub(crate) fn last_write(
+        self,
+        id: VariableId,
+        scalars: Range<u64>,
+        lane: Lane,
+    ) -> Option<(Self, Option<Scalars>)> {
+        let mut last = None;
+        self.search_writes(id, scalars, LaneMask::single(lane), |write, hits| {
+            last.get_or_insert_with(|| {
+                (write, hits.iter().map(|hit| Some(hit.column? as u32)).collect())
+            });
+        });
+        last
     }
 
     /// Goes back through the writes until each lane has one for each scalar.

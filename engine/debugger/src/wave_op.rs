@@ -1,11 +1,11 @@
-//! What a wave op did: whose value each lane got, and a sentence that says so.
+//! What a wave op did: whose value each lane got.
 //!
 //! Results are always those that were recorded. Only the routes between lanes are worked out here.
 
-use trace_format::{Among, Lane, LaneMask, Operator, Role, SiteKind, Span, WaveOp};
+use trace_format::{Among, Helpers, Lane, LaneMask, Role, SiteKind, Span, WaveOp};
 
 use crate::recording::up_to;
-use crate::{Cell, Fact, Radix, Row, Step, plural};
+use crate::{Cell, Row, Step};
 
 /// The kinds of picture.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +36,7 @@ impl<'a> Step<'a> {
     /// Its own wave op, if it is one.
     pub fn wave_op(self) -> Option<OpView<'a>> {
         let SiteKind::WaveOp { op, name } = &self.site().kind else { return None };
+        (*op != WaveOp::Unknown).then_some(())?;
         let [inputs, selector, results] =
             [Role::Value, Role::Selector, Role::Result].map(|r| self.field(r));
         Some(OpView { step: self, op: *op, name, inputs, selector, results })
@@ -58,6 +59,15 @@ impl OpView<'_> {
         self.step.mask()
     }
 
+    /// The active lanes that count for it. Helpers may be left out of all but a quad's ops.
+    pub fn voters(&self) -> LaneMask {
+        let recording = self.step.wave.recording;
+        let are_left_out = recording.trace.options.schedule.helpers == Helpers::LeftOut
+            && !recording.maps().maximal_reconvergence
+            && self.family() != Family::Quad;
+        if are_left_out { self.mask() & !self.step.helpers() } else { self.mask() }
+    }
+
     pub fn family(&self) -> Family {
         use WaveOp::*;
         match self.op {
@@ -67,46 +77,18 @@ impl OpView<'_> {
             | Rotate(_) => Family::Route,
             QuadBroadcast | QuadSwap(_) | QuadAll | QuadAny => Family::Quad,
             Elect | InverseBallot | BallotBitExtract | BallotBitCount(_) | BallotFindLsb
-            | BallotFindMsb => Family::Own,
+            | BallotFindMsb | Unknown => Family::Own,
         }
     }
 
     /// Whether the input is a mask of lanes.
     pub fn takes_mask(&self) -> bool {
-        self.family() == Family::Own && self.op != WaveOp::Elect
+        self.family() == Family::Own && !matches!(self.op, WaveOp::Elect | WaveOp::Unknown)
     }
 
     /// Whether the result is a mask of lanes.
     pub fn gives_mask(&self) -> bool {
         matches!(self.op, WaveOp::Ballot | WaveOp::Match)
-    }
-
-    /// What kind of op it is, and on how many lanes: `exclusive scan`, `5 of 8 lanes`.
-    pub fn traits(&self) -> Vec<String> {
-        let mut traits = Vec::new();
-        match self.op {
-            _ if self.name.contains("clusive") => {}
-            WaveOp::Combine(_, Span::Exclusive, _) => traits.push("exclusive".to_owned()),
-            WaveOp::Combine(_, Span::Inclusive, _) => traits.push("inclusive".to_owned()),
-            _ => {}
-        }
-        if self.family() == Family::Grouped {
-            traits.push(plural(self.groups().len(), self.group_noun()));
-        }
-        traits.push(format!(
-            "{} of {}",
-            self.mask().count(),
-            plural(self.step.wave.present().count() as usize, "lane")
-        ));
-        traits
-    }
-
-    pub(crate) fn group_noun(&self) -> &'static str {
-        match self.op {
-            WaveOp::Combine(_, _, Among::Cluster(_)) => "cluster",
-            WaveOp::Match => "group",
-            _ => "partition",
-        }
     }
 
     /// Which of its line's wave ops it is, from 1, and how many this run of the line has.
@@ -122,27 +104,19 @@ impl OpView<'_> {
         }
     }
 
-    /// A lane's value that is a mask of lanes.
-    pub fn mask_in(&self, rows: &[Row], lane: Lane) -> Option<LaneMask> {
-        let word = |mask: u128, row: &Row| {
-            Some(mask << row.scalar.bits() | u128::from(row.cell(lane).bits()?))
-        };
-        rows.iter().rev().try_fold(0, word).map(LaneMask)
-    }
-
     /// The lanes of an active lane's cluster, partition or quad, or of the whole wave.
     pub fn peers(&self, lane: Lane) -> LaneMask {
         let aligned = |size: u32| {
             let start = u32::from(lane.0) / size.max(1) * size.max(1);
             LaneMask::first_lanes(start.saturating_add(size)) & !LaneMask::first_lanes(start)
         };
-        self.mask()
+        self.voters()
             & match self.op {
                 WaveOp::Combine(_, _, Among::Cluster(size)) => aligned(size),
                 WaveOp::Combine(_, _, Among::Partition) => {
-                    self.mask_in(&self.selector, lane).unwrap_or_default()
+                    Row::mask(&self.selector, lane).unwrap_or_default()
                 }
-                WaveOp::Match => self.mask_in(&self.results, lane).unwrap_or_default(),
+                WaveOp::Match => Row::mask(&self.results, lane).unwrap_or_default(),
                 _ if self.family() == Family::Quad => aligned(4),
                 _ => self.mask(),
             }
@@ -168,7 +142,7 @@ impl OpView<'_> {
         Some(match self.op {
             _ if !self.mask().contains(lane) => return None,
             WaveOp::Broadcast | WaveOp::Shuffle => selector()?,
-            WaveOp::BroadcastFirst => self.mask().first()?.0.into(),
+            WaveOp::BroadcastFirst => self.voters().first()?.0.into(),
             WaveOp::ShuffleXor => own ^ selector()?,
             WaveOp::ShuffleUp => own - selector()?,
             WaveOp::ShuffleDown => own + selector()?,
@@ -203,120 +177,6 @@ impl OpView<'_> {
         }
     }
 
-    /// What the op did for one lane.
-    pub fn sentence(&self, lane: Lane, radix: Radix) -> String {
-        if !self.mask().contains(lane) {
-            return format!("lane {lane} is off, and takes no part");
-        }
-        let (terms, result) = (self.terms(lane), Row::tuple(&self.results, lane, radix));
-        let input = Row::tuple(&self.inputs, lane, radix);
-        let mask = |rows| {
-            self.mask_in(rows, lane).map_or("an undefined mask".to_owned(), |mask| mask.to_string())
-        };
-        let voters =
-            || (self.inputs.first().map_or(LaneMask::EMPTY, Row::truths) & terms).describe();
-        let gets = format!("lane {lane} gets {result}");
-        match self.op {
-            WaveOp::Combine(operator, ..) => self.combination(lane, operator, radix),
-            WaveOp::Elect => {
-                format!("{gets}: the first active lane is {}", self.mask().first().unwrap_or(lane))
-            }
-            WaveOp::All | WaveOp::Any | WaveOp::QuadAll | WaveOp::QuadAny => {
-                format!("{gets}: of {}, the value is true in {}", terms.describe(), voters())
-            }
-            WaveOp::AllEqual => {
-                let differs =
-                    |other: &Lane| self.inputs.iter().any(|row| row.cell(*other) != row.cell(lane));
-                match terms.lanes().filter(differs).collect() {
-                    LaneMask::EMPTY => format!("{gets}: every active lane has {input}"),
-                    others => format!("{gets}: it has {input}, unlike {}", others.describe()),
-                }
-            }
-            WaveOp::Ballot => format!(
-                "lane {lane} gets {}: the value is true in {}",
-                mask(&self.results),
-                voters()
-            ),
-            WaveOp::Match => format!(
-                "lane {lane} gets {}: its {input} is in {}",
-                mask(&self.results),
-                terms.describe()
-            ),
-            WaveOp::InverseBallot => format!("{gets}: its own bit of {}", mask(&self.inputs)),
-            WaveOp::BallotBitExtract => {
-                format!(
-                    "{gets}: bit {} of {}",
-                    Row::tuple(&self.selector, lane, Radix::Natural),
-                    mask(&self.inputs)
-                )
-            }
-            WaveOp::BallotBitCount(span) => {
-                let which = match span {
-                    Span::Reduce => "",
-                    Span::Inclusive => " up to its own",
-                    Span::Exclusive => " below its own",
-                };
-                format!("{gets}: the bits of {}{which}", mask(&self.inputs))
-            }
-            WaveOp::BallotFindLsb => format!("{gets}: the lowest bit of {}", mask(&self.inputs)),
-            WaveOp::BallotFindMsb => format!("{gets}: the highest bit of {}", mask(&self.inputs)),
-            WaveOp::Broadcast
-            | WaveOp::BroadcastFirst
-            | WaveOp::Shuffle
-            | WaveOp::ShuffleXor
-            | WaveOp::ShuffleUp
-            | WaveOp::ShuffleDown
-            | WaveOp::Rotate(_)
-            | WaveOp::QuadBroadcast
-            | WaveOp::QuadSwap(_) => self.reading(lane, &gets),
-        }
-    }
-
-    fn reading(&self, lane: Lane, gets: &str) -> String {
-        let Some(source) = self.source(lane) else {
-            return format!("{gets}: it names no valid lane");
-        };
-        let exists = u8::try_from(source)
-            .is_ok_and(|source| self.step.wave.present().contains(Lane(source)));
-        let state = match self.terms(lane) {
-            LaneMask::EMPTY if exists => "is inactive",
-            LaneMask::EMPTY => "does not exist",
-            _ => return format!("{gets} from lane {source}"),
-        };
-        format!("lane {lane} reads lane {source}, which {state}, so its result is undefined")
-    }
-
-    fn combination(&self, lane: Lane, operator: Operator, radix: Radix) -> String {
-        let (terms, result) = (self.terms(lane), Row::tuple(&self.results, lane, radix));
-        if terms.is_empty() {
-            let first = matches!(self.op, WaveOp::Combine(_, Span::Exclusive, _))
-                && self.peers(lane).contains(lane);
-            let why = if first {
-                "it comes first, so it gets the identity"
-            } else {
-                "its mask does not hold it"
-            };
-            return format!("lane {lane} gets {result}: {why}");
-        }
-        let mut values: Vec<_> =
-            terms.lanes().map(|term| Row::tuple(&self.inputs, term, radix)).collect();
-        let kept = if self.inputs.len() > 1 { 2 } else { 6 };
-        if values.len() > kept + 2 {
-            values.splice(kept..values.len() - 1, ["...".to_owned()]);
-        }
-        let formula = match operator {
-            Operator::Add => values.join(" + "),
-            Operator::Mul => values.join(" * "),
-            Operator::And => values.join(" & "),
-            Operator::Or => values.join(" | "),
-            Operator::Xor => values.join(" ^ "),
-            Operator::Min => format!("min({})", values.join(", ")),
-            Operator::Max => format!("max({})", values.join(", ")),
-        };
-        let formula = if values.len() > 1 { format!(" = {formula},") } else { String::new() };
-        format!("lane {lane} gets {result}{formula} from {}", terms.describe())
-    }
-
     /// For each lane, the lane that it reads.
     pub fn sources(&self) -> Option<Row> {
         let cell = |lane| {
@@ -324,16 +184,6 @@ impl OpView<'_> {
         };
         let cells: Vec<_> = (0..self.step.wave.size()).map(cell).collect();
         let any = cells.iter().any(|cell| *cell != Cell::Inactive);
-        any.then_some(Row { path: String::new(), scalar: trace_format::Scalar::Int(64), cells })
-    }
-
-    pub(crate) fn facts(&self) -> Vec<(&'static str, Fact)> {
-        let (mut facts, size) = (self.step.event_facts(), self.step.wave.size());
-        facts.push(("terms", (0..size).map(|lane| self.terms(Lane(lane as u8))).collect()));
-        facts.extend(self.sources().map(|row| ("sources", Row::facts(&[row], size))));
-        if self.family() == Family::Grouped {
-            facts.push(("partitions", self.groups().into_iter().collect()));
-        }
-        facts
+        any.then_some(Row::new(String::new(), trace_format::Scalar::Int(64), cells))
     }
 }

@@ -2,8 +2,9 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use trace_format::{Progress, Trace};
+use trace_format::Trace;
 use wavedbg_debugger::{Debugger, NoHost};
+use wavedbg_progress::Progress;
 
 const TRACES: [&str; 4] = ["gallery-4", "gallery-32", "gallery-128", "wrong-scan"];
 const PANES: [&str; 8] =
@@ -65,7 +66,8 @@ const WORDS: [&str; 36] = [
 
 fn open(name: &str) -> Debugger {
     let path = format!("{}/../../tests/traces/{name}.wavetrace", env!("CARGO_MANIFEST_DIR"));
-    Debugger::new(Trace::open(path.as_ref()).expect("a kept trace opens"), Box::new(NoHost))
+    let trace = Trace::open(path.as_ref()).expect("a kept trace opens");
+    Debugger::new(wavedbg_spirv::upgraded(trace), Box::new(NoHost))
 }
 
 fn run(debugger: &mut Debugger, line: &str) -> String {

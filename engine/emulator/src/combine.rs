@@ -23,6 +23,16 @@ impl Combiner {
     }
 
     pub fn apply(self, a: u64, b: u64) -> u64 {
+        self.flush(self.unflushed(self.flush(a), self.flush(b)))
+    }
+
+    fn flush(self, bits: u64) -> u64 {
+        let Scalar::Float(width) = self.scalar else { return bits };
+        let is_subnormal = bits & float_bits(width, f64::INFINITY) == 0;
+        if self.flushes && is_subnormal { bits & 1 << (width - 1) } else { bits }
+    }
+
+    fn unflushed(self, a: u64, b: u64) -> u64 {
         let (x, y) = (self.scalar.number(a), self.scalar.number(b));
         let below = |x: Number, y: Number| match (x, y) {
             (Number::Int(x), Number::Int(y)) => x < y,

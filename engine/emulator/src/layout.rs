@@ -1,119 +1,177 @@
-//! The *storages* of a dispatch: its buffers, its push constants, and its groupshared variables.
+//! The memory table of a dispatch, with what the programs do to each allocation.
 
-use spirv::{Decoration, Op};
-use trace_format::{Dispatch, MemoryId, Space, Table};
-use wavedbg_spirv::Plan;
+use std::ops::Range;
+
+use trace_format::{AllocationId, Format, Initial, MemoryId, MemoryTable, Table};
 
 use crate::EmulatorError;
-use crate::ir::Kind;
-use crate::program::Program;
+use crate::ir::{Access, Address, Inst};
+use crate::lanes::Registers;
+use crate::prepared::Programs;
 
 /// Devices have 32 to 228 KiB.
 const MAX_SHARED_BYTES: u64 = 16 << 20;
 
+#[derive(Clone)]
 pub struct Layout {
-    /// The buffers under their own ids, then the push constants, then groupshared memory.
-    pub storages: Vec<Storage>,
-    /// The storage behind each descriptor of a memory.
-    pub views: Table<MemoryId, Vec<usize>>,
+    pub table: MemoryTable,
+    /// For each of the table's allocations.
+    pub usage: Vec<Usage>,
+    /// The table's views, for each descriptor of a memory.
+    pub windows: Table<MemoryId, Vec<Window>>,
 }
 
+/// How an allocation is used.
 #[derive(Clone, Copy, Debug)]
-pub struct Storage {
-    pub kind: StorageKind,
+pub struct Usage {
+    pub id: AllocationId,
     pub size: usize,
     /// Whether the program stores to it.
     pub written: bool,
-    /// The base-2 logarithm of its *granule*, the bytes of its smallest access. Shadows and race
-    /// records are kept for each granule.
+    /// The base-2 logarithm of its *granule*: the most bytes, up to four, that no access, view or
+    /// undefined range cuts. Shadows and race records are kept for each granule.
     pub shift: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum StorageKind {
-    Buffer,
-    Push,
-    Shared { initialized: bool },
-}
-
-impl Storage {
+impl Usage {
     pub fn granules(self) -> usize {
         self.size.div_ceil(1 << self.shift)
     }
+
+    pub fn is_buffer(self) -> bool {
+        matches!(self.id, AllocationId::Buffer(_))
+    }
+}
+
+/// A view, in the form that an access needs.
+#[derive(Clone, Copy, Debug)]
+pub struct Window {
+    /// The index of its allocation.
+    pub allocation: usize,
+    pub start: u32,
+    pub len: u32,
+    /// Whether the program may store to any of its bytes, through whichever view.
+    pub is_written: bool,
+}
+
+impl Window {
+    /// The bytes of the allocation that are left of it after the first `displacement`.
+    #[inline(always)]
+    pub fn after(self, displacement: u32) -> Range<usize> {
+        (self.start + displacement.min(self.len)) as usize..(self.start + self.len) as usize
+    }
+}
+
+/// A byte of an allocation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Position {
+    pub allocation: usize,
+    pub offset: usize,
 }
 
 impl Layout {
-    pub fn new(dispatch: &Dispatch, plan: &Plan, program: &Program) -> Result<Self, EmulatorError> {
-        let storage =
-            |kind, size: u64| Storage { kind, size: size as usize, written: false, shift: 2 };
-        let mut storages: Vec<Storage> = dispatch
-            .buffers
-            .values()
-            .iter()
-            .map(|buffer| storage(StorageKind::Buffer, buffer.size))
-            .collect();
-        let push = storages.len();
-        storages.push(storage(StorageKind::Push, 0));
-        let mut views: Table<MemoryId, Vec<usize>> =
-            plan.maps.memories.iter().map(|_| Vec::new()).collect();
-        // With an explicit layout, all the groupshared blocks are views of the same bytes.
-        let mut blocks = None;
-        let mut bytes = 0u64;
-        for inst in plan.module.globals().iter().filter(|inst| inst.op == Op::Variable) {
-            let Some(id) = plan.memory(inst.result) else { continue };
-            let memory = &plan.maps.memories[id];
-            let size = plan.maps.types.size(memory.ty);
-            let index = match memory.space {
-                Space::Buffer { set, binding, .. } => {
-                    let bound = dispatch.bound(set, binding).iter().map(|id| id.0 as usize);
-                    views[id] = bound.filter(|&index| index < push).collect();
-                    continue;
-                }
-                Space::Push => push,
-                Space::Shared => {
-                    let pointee =
-                        plan.module.pointee(inst.ty).map(|(_, ty)| ty).unwrap_or_default();
-                    let is_block = plan.module.decoration(pointee, Decoration::Block).is_some();
-                    let index = if is_block {
-                        *blocks.get_or_insert(storages.len())
-                    } else {
-                        storages.len()
-                    };
-                    if index == storages.len() {
-                        storages.push(storage(
-                            StorageKind::Shared { initialized: inst.operands.len() > 1 },
-                            0,
-                        ));
-                    }
-                    index
-                }
-            };
-            bytes = bytes.saturating_add(size);
-            if bytes > MAX_SHARED_BYTES {
-                return Err(EmulatorError::TooMuchMemory {
-                    what: "the groupshared memory",
-                    bytes,
-                    limit: MAX_SHARED_BYTES,
-                });
-            }
-            storages[index].size = storages[index].size.max(size as usize);
-            views[id] = vec![index];
-        }
-        for inst in program.instructions() {
-            let (Kind::Load(access) | Kind::Store(access) | Kind::Atomic(access, _)) = inst.kind
-            else {
-                continue;
-            };
-            for &index in &views[access.memory] {
-                storages[index].shift = storages[index].shift.min(access.bytes.ilog2());
-                storages[index].written |= !matches!(inst.kind, Kind::Load(_));
+    pub fn new(
+        table: MemoryTable,
+        memories: impl Iterator<Item = MemoryId>,
+        programs: &Programs,
+    ) -> Result<Self, EmulatorError> {
+        let mut usage = Vec::new();
+        let mut shared = 0u64;
+        for allocation in table.allocations() {
+            let (id, size) = (allocation.id, allocation.size as usize);
+            let cuts = allocation.undefined.iter().flat_map(|range| [range.start, range.end]);
+            let cuts = cuts.filter(|&cut| (cut as usize) < size);
+            let shift = cuts.map(u32::trailing_zeros).fold(2, u32::min);
+            usage.push(Usage { id, size, written: false, shift });
+            if !matches!(id, AllocationId::Buffer(_)) {
+                shared = shared.saturating_add(allocation.size);
             }
         }
-        Ok(Self { storages, views })
+        if shared > MAX_SHARED_BYTES {
+            let what = "the groupshared memory";
+            return Err(EmulatorError::TooMuchMemory {
+                what,
+                bytes: shared,
+                limit: MAX_SHARED_BYTES,
+            });
+        }
+        let window = |view: &trace_format::View| match view.format {
+            Format::Unknown => Err(EmulatorError::UnknownFormat),
+            Format::Bytes | Format::Texels(_) | Format::Image(_) => {
+                let allocation = table.index(view.allocation);
+                Ok(Window { allocation, start: view.offset, len: view.len, is_written: false })
+            }
+        };
+        let windows = memories.map(|memory| table.views(memory).iter().map(window).collect());
+        let mut windows: Table<MemoryId, Vec<Window>> = windows.collect::<Result<_, _>>()?;
+        let mut accesses: Table<MemoryId, (u32, bool)> =
+            windows.iter().map(|_| (2, false)).collect();
+        let all = [&programs.plain].into_iter().chain(&programs.recording);
+        for inst in all.flat_map(|program| program.instructions()) {
+            let Some((access, _)) = inst.access() else { continue };
+            let (shift, written) = &mut accesses[access.memory];
+            *shift = access.bytes.ilog2().min(*shift);
+            *written |= !matches!(inst, Inst::Load(_));
+        }
+        // For each allocation, from the first byte that may be written to the last.
+        let mut hulls = vec![(u32::MAX, 0); usage.len()];
+        for (memory, &(shift, written)) in accesses.iter() {
+            for window in &windows[memory] {
+                let usage = &mut usage[window.allocation];
+                usage.shift = usage.shift.min(shift).min(window.start.trailing_zeros());
+                usage.written |= written;
+                let (start, end) = &mut hulls[window.allocation];
+                if written {
+                    (*start, *end) =
+                        (window.start.min(*start), (window.start + window.len).max(*end));
+                }
+            }
+        }
+        for (memory, _) in accesses.iter() {
+            for window in &mut windows[memory] {
+                let (start, end) = hulls[window.allocation];
+                window.is_written = window.start < end && start < window.start + window.len;
+            }
+        }
+        Ok(Self { table, usage, windows })
+    }
+
+    /// The first bytes of an allocation before the run; the rest are zero.
+    pub fn contents(&self, allocation: usize) -> &[u8] {
+        match &self.table.allocations()[allocation].initial {
+            Initial::Contents(bytes) => bytes,
+            Initial::Zeroed | Initial::Unwritten | Initial::Dropped => &[],
+        }
     }
 
     #[inline(always)]
-    pub fn storage(&self, memory: MemoryId, element: u32) -> Option<usize> {
-        self.views[memory].get(element as usize).copied()
+    pub fn window(&self, memory: MemoryId, element: u32) -> Option<Window> {
+        self.windows[memory].get(element as usize).copied()
+    }
+
+    /// The window of an access, if it is the same for all lanes.
+    #[inline(always)]
+    pub fn one_window(
+        &self,
+        registers: &Registers,
+        access: &Access,
+        address: Address,
+    ) -> Option<Window> {
+        self.window(access.memory, registers.uniform(address.element)?)
+    }
+
+    /// Where one lane's access begins; none unless all of it lies within its view.
+    pub fn position(
+        &self,
+        registers: &Registers,
+        access: &Access,
+        address: Address,
+        slot: usize,
+    ) -> Option<Position> {
+        let window = self.window(access.memory, registers.view(address.element).at(slot))?;
+        let (room, offset) = (window.after(access.displacement), registers.view(address.offset));
+        let offset = room.start + offset.at(slot) as usize;
+        let is_inside = offset + access.bytes as usize <= room.end;
+        is_inside.then_some(Position { allocation: window.allocation, offset })
     }
 }

@@ -6,15 +6,28 @@ use crate::lanes::CHUNK;
 
 const MAX_CHUNKS: usize = MAX_GROUP_THREADS as usize / CHUNK;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The chunks whose lanes share a word.
+const WORD: usize = 64 / CHUNK;
+
+/// Most work is on masks of one word. That is read and written by itself, since a CPU stalls when it
+/// loads a vector of which it has just stored a part.
+#[derive(Clone, Copy, Debug, Eq)]
 pub struct Mask {
-    bits: [u16; MAX_CHUNKS],
-    /// Which of them are not empty.
+    words: [u64; MAX_CHUNKS / WORD],
+    /// Which chunks are not empty.
     occupied: u64,
 }
 
+impl PartialEq for Mask {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        let same = |word: usize| self.words[word] == other.words[word];
+        self.occupied == other.occupied && (0..self.used_words()).all(same)
+    }
+}
+
 impl Mask {
-    pub const EMPTY: Self = Self { bits: [0; MAX_CHUNKS], occupied: 0 };
+    pub const EMPTY: Self = Self { words: [0; MAX_CHUNKS / WORD], occupied: 0 };
 
     pub fn of(slots: impl IntoIterator<Item = usize>) -> Self {
         let mut mask = Self::EMPTY;
@@ -28,30 +41,61 @@ impl Mask {
 
     #[inline(always)]
     pub fn add(&mut self, chunk: usize, bits: u16) {
-        self.bits[chunk % MAX_CHUNKS] |= bits;
+        self.words[chunk % MAX_CHUNKS / WORD] |= u64::from(bits) << (chunk % WORD * CHUNK);
         self.occupied |= u64::from(bits != 0) << chunk;
     }
 
     #[inline(always)]
     pub fn merge(&mut self, other: &Self) {
-        self.bits.iter_mut().zip(&other.bits).for_each(|(own, other)| *own |= other);
+        if other.used_words() <= 1 {
+            self.words[0] |= other.words[0];
+        } else {
+            self.words.iter_mut().zip(&other.words).for_each(|(own, other)| *own |= other);
+        }
         self.occupied |= other.occupied;
     }
 
+    /// As an assignment.
     #[inline(always)]
-    pub fn remove(&mut self, other: &Self) {
-        for (chunk, bits) in other.chunks() {
-            self.bits[chunk % MAX_CHUNKS] &= !bits;
-            self.occupied &= !(u64::from(self.chunk(chunk) == 0) << chunk);
+    pub fn set(&mut self, other: &Self) {
+        if (self.occupied | other.occupied) >> WORD == 0 {
+            (self.words[0], self.occupied) = (other.words[0], other.occupied);
+        } else {
+            *self = *other;
         }
+    }
+
+    /// Moves the lanes that `leaves` gives for their chunk to an empty mask.
+    #[inline(always)]
+    pub fn move_to(&mut self, other: &mut Self, leaves: impl Fn(usize) -> u16) {
+        // The top bit of each chunk that is not empty, and a factor that puts those side by side.
+        const REST: u64 = 0x7fff_7fff_7fff_7fff;
+        let tops = |word: u64| (word | ((word & REST) + REST)) & !REST;
+        let occupied = |word| (tops(word) >> 15).wrapping_mul(0x0001_0002_0004_0008) >> 48 & 15;
+        let (words, chunks) = (self.used_words(), std::mem::take(&mut self.occupied));
+        for word in 0..words {
+            let mut leaving = 0;
+            for at in Ones(chunks >> (word * WORD) & ((1 << WORD) - 1)) {
+                leaving |= u64::from(leaves(word * WORD + at)) << (at * CHUNK);
+            }
+            let (staying, leaving) = (self.words[word] & !leaving, self.words[word] & leaving);
+            (self.words[word], other.words[word]) = (staying, leaving);
+            self.occupied |= occupied(staying) << (word * WORD);
+            other.occupied |= occupied(leaving) << (word * WORD);
+        }
+    }
+
+    #[inline(always)]
+    fn used_words(&self) -> usize {
+        ((u64::BITS - self.occupied.leading_zeros()) as usize).div_ceil(WORD)
     }
 
     /// The slots that are in `other` too, and those that are not.
     pub fn split(&self, other: &Self) -> [Self; 2] {
         let mut parts = [Self::EMPTY; 2];
         for (chunk, bits) in self.chunks() {
-            parts[0].add(chunk, bits & other.bits[chunk]);
-            parts[1].add(chunk, bits & !other.bits[chunk]);
+            parts[0].add(chunk, bits & other.chunk(chunk));
+            parts[1].add(chunk, bits & !other.chunk(chunk));
         }
         parts
     }
@@ -66,9 +110,15 @@ impl Mask {
         self.occupied
     }
 
+    /// On a little-endian CPU, the lanes of each chunk.
+    #[inline(always)]
+    pub fn bits(&self) -> *const u16 {
+        self.words.as_ptr().cast()
+    }
+
     #[inline(always)]
     pub fn chunk(&self, chunk: usize) -> u16 {
-        self.bits[chunk % MAX_CHUNKS]
+        (self.words[chunk % MAX_CHUNKS / WORD] >> (chunk % WORD * CHUNK)) as u16
     }
 
     #[inline(always)]

@@ -62,13 +62,16 @@ fn parse(text: &str) -> (Specifier<'_>, &str) {
     // The argument's type gives its width and its length.
     let mut chars = rest.trim_start_matches(['v', '2', '3', '4', 'l', 'h', 'z']).chars();
     let conversion = chars.next().unwrap_or('%');
-    (Specifier { flags, width, precision, conversion }, chars.as_str())
+    // `%ul` is debug printf's other spelling of `%lu`.
+    let after = chars.as_str();
+    let after = after.strip_prefix('l').filter(|_| conversion == 'u').unwrap_or(after);
+    (Specifier { flags, width, precision, conversion }, after)
 }
 
 impl Specifier<'_> {
     fn number(&self, scalar: Scalar, bits: u64) -> String {
         let number = scalar.number(bits);
-        let is_float = matches!(scalar, Scalar::Float(_));
+        let is_float = scalar.is_float();
         let (negative, digits) = match (self.conversion.to_ascii_lowercase(), number) {
             ('x' | 'p', _) => (false, self.at_least(format!("{bits:x}"))),
             ('o', _) => (false, self.at_least(format!("{bits:o}"))),

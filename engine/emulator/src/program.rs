@@ -1,11 +1,13 @@
 //! A program that is ready to run: the graph, with registers for values and kernels for operations.
 
 use std::ops::Range;
+use std::sync::Mutex;
 
-use trace_format::Location;
+use trace_format::{Location, MemoryId};
 
 use crate::ir::{Def, Exit, Inst, Val};
-use crate::lanes::AluStep;
+use crate::lanes::{AluStep, Native};
+use crate::sources::PathId;
 
 #[derive(Debug, Default)]
 pub struct Program {
@@ -14,6 +16,44 @@ pub struct Program {
     pub fixed: Vec<Def>,
     /// The registers of shadows, which are the last.
     pub shadows: Range<u32>,
+    /// What runs at the entry, and then after each edge.
+    pub stretches: Vec<Stretch>,
+    pub runs: Vec<Run>,
+    /// The machine code of its runs that no machine is using.
+    pub natives: Mutex<Vec<Native>>,
+}
+
+/// Steps that machine code can compute in one go.
+#[derive(Debug, Default)]
+pub struct Run {
+    pub len: usize,
+    /// Whether it is for a workgroup that tracks undefined values. If not, it leaves out the steps that do.
+    pub tracks: bool,
+    /// The registers that it reads, in their order and without constants.
+    pub inputs: Vec<Val>,
+    pub outputs: Vec<Output>,
+    /// The memories that it loads from, each with the register of its descriptor's index.
+    pub sources: Vec<(MemoryId, Val)>,
+    /// Which of its steps are loads, and which are left for afterwards.
+    pub loads: Vec<usize>,
+    pub deferred: Vec<usize>,
+}
+
+/// A result of the step `at` of a run. No other value has its register during the run.
+#[derive(Clone, Copy, Debug)]
+pub struct Output {
+    pub at: usize,
+    pub register: Val,
+    /// False for one that is only the offset of a load.
+    pub is_used: bool,
+}
+
+/// The code from an edge to the end of its target.
+#[derive(Clone, Debug, Default)]
+pub struct Stretch {
+    pub lines: Vec<Location>,
+    /// Whether it prints, or changes a buffer or an image.
+    pub writes: bool,
 }
 
 #[derive(Debug)]
@@ -29,6 +69,9 @@ pub struct RunBlock {
     /// For a loop's header: the block behind the loop's last.
     pub loop_end: usize,
     pub loop_location: Option<Location>,
+    pub branch_location: Option<Location>,
+    pub loop_path: PathId,
+    pub barrier_path: PathId,
 }
 
 #[derive(Debug)]
@@ -36,17 +79,21 @@ pub struct Step {
     pub action: Action,
     /// How many of the next steps only track undefined values.
     pub skip: u32,
+    /// The run that begins here: while no undefined value is tracked, and while one is.
+    pub runs: [Option<u32>; 2],
 }
 
 #[derive(Debug)]
 pub enum Action {
     Alu(AluStep),
-    Other(Box<Inst>),
+    Other(Box<Inst>, PathId),
 }
 
 #[derive(Debug)]
 pub struct RunEdge {
     pub target: usize,
+    /// Its place in [`Program::stretches`].
+    pub stretch: usize,
     pub moves: Vec<RunMove>,
     /// The moves from here on are those of shadows.
     pub shadows_from: usize,
@@ -62,18 +109,48 @@ pub struct RunMove {
     pub swaps: bool,
 }
 
+impl Step {
+    pub fn new(action: Action) -> Self {
+        Self { action, skip: 0, runs: [None; 2] }
+    }
+
+    /// None for plain arithmetic.
+    pub fn instruction(&self) -> Option<&Inst> {
+        if let Action::Other(inst, _) = &self.action { Some(inst) } else { None }
+    }
+}
+
+impl Run {
+    /// Its steps with their positions, among those from its first on.
+    pub fn members<'a>(&self, steps: &'a [Step]) -> impl Iterator<Item = (usize, &'a Step)> {
+        let next =
+            |&at: &usize| Some(at + 1 + if self.tracks { 0 } else { steps[at].skip as usize });
+        let all = std::iter::successors(Some(0), move |at| next(at).filter(|&at| at < self.len));
+        all.map(|at| (at, &steps[at]))
+    }
+
+    /// The position of a source.
+    pub fn source(&self, memory: MemoryId, element: Val) -> usize {
+        self.sources.iter().position(|&it| it == (memory, element)).expect("the run has it")
+    }
+}
+
+impl RunBlock {
+    /// Those other than plain arithmetic.
+    pub fn instructions(&self) -> impl Iterator<Item = &Inst> {
+        self.steps.iter().filter_map(Step::instruction)
+    }
+}
+
 impl Program {
     /// The size of a register file with this many slots.
     pub fn register_bytes(&self, slots: usize) -> u64 {
-        u64::from(self.shadows.end) * crate::lanes::Registers::room(slots) as u64 * 4
+        u64::from(self.shadows.end) * slots as u64 * 4
     }
 
     /// Every instruction other than plain arithmetic.
     pub fn instructions(&self) -> impl Iterator<Item = &Inst> {
-        self.blocks.iter().flat_map(|block| &block.steps).filter_map(|step| match &step.action {
-            Action::Alu(_) => None,
-            Action::Other(inst) => Some(&**inst),
-        })
+        self.blocks.iter().flat_map(RunBlock::instructions)
     }
 
     /// The register of a row.

@@ -5,10 +5,11 @@ use wavedbg_spirv::{Plan, Source};
 
 use crate::ir::PrintArgument;
 use crate::printf;
+use crate::prints::Prints;
 
-/// By workgroup and wave. Only the formatting is the emulator's.
-pub fn recorded_prints(plan: &Plan, groups: &[GroupLog]) -> Vec<Print> {
-    let mut prints = Vec::new();
+/// By workgroup and wave, with the number of those that are dropped. Only the formatting is the emulator's.
+pub fn recorded_prints(plan: &Plan, groups: &[GroupLog]) -> (Vec<Print>, u64) {
+    let mut prints = Prints::default();
     let waves = groups.iter().flat_map(|log| (0..).zip(&log.waves).map(|wave| (log.group, wave)));
     for (group, (number, wave)) in waves {
         for step in 0..wave.log.len() {
@@ -25,15 +26,26 @@ pub fn recorded_prints(plan: &Plan, groups: &[GroupLog]) -> Vec<Print> {
                     (None, _) => PrintArgument::Text(String::new()),
                 }
             };
-            let arguments: Vec<_> =
-                site.fields.iter().zip(&plan.probes[id].sources).map(argument).collect();
+            let arguments: Vec<_> = site
+                .fields
+                .iter()
+                .zip(&plan.probes[id].sources)
+                .filter(|(field, _)| field.role == trace_format::Role::Value)
+                .map(argument)
+                .collect();
             let columns = wave.log.columns(step);
             for lane in wave.log.mask(step).lanes() {
                 let scalars = columns.iter().map(|column| column.bits.get(lane.index()).copied());
-                let text = printf::format(format, &arguments, scalars);
-                prints.push(Print { group, wave: number, lane, location: site.location, text });
+                let text = || printf::format(format, &arguments, scalars);
+                prints.add(|| Print {
+                    group,
+                    wave: number,
+                    lane,
+                    location: site.location,
+                    text: text(),
+                });
             }
         }
     }
-    prints
+    (prints.kept, prints.dropped)
 }

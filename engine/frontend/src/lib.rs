@@ -1,27 +1,43 @@
-//! From a file and options to a dispatch and its expectations: compilers, test formats and inputs.
+//! From shaders and options to a job: compilers, inputs, expectations, and the buffers that live
+//! across dispatches.
 //!
 //! This crate is internal to wavedbg, and its API may change in any release. It runs no shader, and
-//! parses no shading language: what is debugged is what the real compiler emits.
+//! parses no shading language: what is debugged is what the real compiler emits. It knows no test
+//! format either, and learns what a file asks for from [`Directives`].
 
 mod compile;
+mod draws;
+mod entries;
 mod error;
-mod filecheck;
-mod inputs;
+pub mod images;
+pub mod inputs;
 mod job;
-mod judge;
-mod numbers;
-mod offload;
+pub mod judge;
+pub mod numbers;
 mod options;
-mod scan;
+mod program;
+mod save;
+pub mod scan;
 mod shader;
-mod slang_test;
-mod text;
+mod stored;
+mod task;
+pub mod text;
+mod tolerance;
 mod view;
+mod wave_sizes;
 
-pub use compile::{PINNED_SLANGC, Tool, cache_folder, install_slangc};
-pub use error::FrontendError;
-pub use job::{Builds, Job};
-pub use options::{Assignment, Format, Options};
-pub use shader::{Shader, Standing};
-pub use slang_test::SimpleOutcome;
-pub use view::View;
+pub use compile::{
+    Compiler, PINNED_SLANGC, Tool, Unit, cache_folder, install_slangc, print_with_slangc,
+    without_paths,
+};
+pub use draws::{DrawOptions, Target};
+pub use error::{FrontendError, Result};
+pub use job::{Job, JobBuilder, Resources, Snapshot};
+pub use judge::Undefined;
+pub use options::{Assignment, Format, Given, Options};
+pub use program::Builds;
+pub use save::Save;
+pub use shader::{Directives, OwnInputs, Shader, Source};
+pub use task::Task;
+pub use tolerance::Tolerance;
+pub use view::{Value, View};

@@ -8,17 +8,23 @@ use crate::text::excerpt;
 pub fn parse(text: &str, scalar: Scalar) -> Result<u64, String> {
     let misfit = || format!("{} does not fit the type {scalar}", excerpt(text));
     let no_number = || format!("`{}` is not a number", excerpt(text));
-    if let Scalar::Float(_) = scalar {
+    let text = match text {
+        "true" | "True" | "TRUE" => "1",
+        "false" | "False" | "FALSE" => "0",
+        "-nan(ind)" => "nan",
+        number => number,
+    };
+    if scalar.is_float() {
         let bits = float_bits(text, scalar).ok_or_else(no_number)?;
-        let overflowed =
-            scalar.number(bits).to_f64().is_infinite() && !text.to_lowercase().contains("inf");
+        let (given, held) = (float(text).unwrap_or_default(), scalar.number(bits).to_f64());
+        // One of the 8-bit floats has no infinity, and overflows to NaN.
+        let overflowed = (held.is_infinite() && !text.to_lowercase().contains("inf"))
+            || held.is_nan() != given.is_nan();
         return if overflowed { Err(misfit()) } else { Ok(bits) };
     }
-    let value = match (text, integer(text)) {
-        ("true", _) => 1,
-        ("false", _) => 0,
-        (_, Some(value)) => value,
-        _ => whole(float(text).ok_or_else(no_number)?).ok_or_else(misfit)?,
+    let value = match integer(text) {
+        Some(value) => value,
+        None => whole(float(text).ok_or_else(no_number)?).ok_or_else(misfit)?,
     };
     // Hex spells out bits, so it may set the sign.
     let as_bits = text.starts_with("0x") && scalar != Scalar::Bool;
@@ -29,7 +35,7 @@ pub fn parse(text: &str, scalar: Scalar) -> Result<u64, String> {
 /// The bits of `number` in another type. Floats are rounded; integers must be exact.
 pub fn convert(number: Number, scalar: Scalar) -> Option<u64> {
     match (number, scalar) {
-        (_, Scalar::Float(_)) => {
+        (_, Scalar::Float(_) | Scalar::Minifloat(_)) => {
             let bits = narrow(number.to_f64(), scalar);
             (scalar.number(bits).to_f64().is_finite() == number.to_f64().is_finite())
                 .then_some(bits)
@@ -51,7 +57,7 @@ pub fn fit(value: i128, scalar: Scalar) -> Option<u64> {
     let range = match scalar {
         Scalar::Bool => 0..2,
         Scalar::Int(bits) => -(1 << (bits - 1))..1 << (bits - 1),
-        Scalar::Uint(bits) | Scalar::Float(bits) => 0..1 << bits,
+        _ => 0..1 << scalar.bits(),
     };
     range.contains(&value).then(|| wrap(value as u64, scalar))
 }
@@ -101,6 +107,9 @@ pub fn float_bits(text: &str, scalar: Scalar) -> Option<u64> {
 
 /// The bits of the nearest float of this width.
 pub fn narrow(value: f64, scalar: Scalar) -> u64 {
+    if let Scalar::Minifloat(kind) = scalar {
+        return kind.encode(value).into();
+    }
     let single = value as f32;
     match scalar.bits() {
         16 => {

@@ -3,16 +3,19 @@
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use trace_format::Language;
+use trace_format::{Language, ShaderStage};
 
-use crate::text::{MAX_SOURCE_BYTES, read_text};
+use crate::{DrawOptions, Tolerance};
 
-/// How to compile a shader, and what to give it.
+/// How to read and compile a shader.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// The kind of file, where its ending does not tell.
     pub format: Option<Format>,
     pub entry: Option<String>,
+    /// The stage, where neither the file nor a draw's options tell.
+    pub stage: Option<ShaderStage>,
+    pub draw: DrawOptions,
     /// `NAME` or `NAME=VALUE`, where `$wave` stands for the wave size.
     pub defines: Vec<String>,
     pub include_folders: Vec<PathBuf>,
@@ -20,14 +23,6 @@ pub struct Options {
     pub flags: Vec<String>,
     /// The name of a compiler, or the path of one.
     pub compiler: Option<PathBuf>,
-    pub groups: Option<[u32; 3]>,
-    pub buffers: Vec<Assignment>,
-    pub uniforms: Vec<Assignment>,
-    pub expectations: Vec<Assignment>,
-    /// The relative error that `expectations` allow in a float.
-    pub tolerance: Option<f64>,
-    /// Buffers whose final bytes are wanted, each with a file.
-    pub saves: Vec<Assignment>,
     pub pipeline: Option<PathBuf>,
     /// Never install a compiler.
     pub offline: bool,
@@ -35,11 +30,61 @@ pub struct Options {
     pub announce: Option<fn(&str)>,
 }
 
+impl Options {
+    /// Whether one file gives the same shader under both.
+    pub fn compile_alike(&self, other: &Self) -> bool {
+        let key = |it: &Self| format!("{:?}", Self { announce: None, ..it.clone() });
+        key(self) == key(other)
+    }
+}
+
+/// What a dispatch is given, and what is wanted of it. `$wave` in a value stands for the wave size.
+#[derive(Clone, Debug, Default)]
+pub struct Given {
+    pub groups: Option<[u32; 3]>,
+    /// Buffers and images.
+    pub buffers: Vec<Assignment>,
+    pub samplers: Vec<Assignment>,
+    pub uniforms: Vec<Assignment>,
+    /// In a job, names in the shader with the job's buffers that they stand for.
+    pub binds: Vec<Assignment>,
+    pub expectations: Vec<Assignment>,
+    /// The error that `expectations` allow in a float.
+    pub tolerance: Tolerance,
+    /// Buffers whose final values are wanted, each with a file.
+    pub saves: Vec<Assignment>,
+}
+
+impl Given {
+    pub(crate) fn at_size(&self, wave_size: u32) -> Self {
+        let all = |given: &[Assignment]| given.iter().map(|it| it.at_size(wave_size)).collect();
+        Self {
+            buffers: all(&self.buffers),
+            uniforms: all(&self.uniforms),
+            expectations: all(&self.expectations),
+            ..self.clone()
+        }
+    }
+}
+
 /// `NAME=VALUE`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Assignment {
     pub name: String,
     pub value: String,
+    /// Whether the value is the `SPEC` of an image.
+    pub is_image: bool,
+}
+
+impl Assignment {
+    /// What it fills.
+    pub(crate) fn noun(&self) -> &'static str {
+        if self.is_image { "image" } else { "buffer" }
+    }
+
+    pub(crate) fn at_size(&self, wave_size: u32) -> Self {
+        Self { value: with_wave_size(&self.value, wave_size), ..self.clone() }
+    }
 }
 
 impl FromStr for Assignment {
@@ -47,7 +92,7 @@ impl FromStr for Assignment {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
-        Ok(Self { name: name.trim().to_owned(), value: value.to_owned() })
+        Ok(Self { name: name.trim().to_owned(), value: value.to_owned(), is_image: false })
     }
 }
 
@@ -58,20 +103,14 @@ pub enum Format {
     Shader(Language),
     /// A file of the LLVM offload suite's kind: a shader and a pipeline, in sections.
     Sections,
+    /// An AmberScript, which is a whole job.
+    Amber,
 }
 
 impl Format {
     /// The kind of file that a path's ending stands for.
     pub fn of(path: &Path) -> Option<Self> {
         path.extension()?.to_str()?.parse().ok()
-    }
-
-    /// Whether a folder's tests include this file. YAML is one only if it has RUN lines.
-    pub fn is_test_candidate(path: &Path) -> bool {
-        match path.extension().is_some_and(|ending| ending == "yaml") {
-            true => read_text(path, MAX_SOURCE_BYTES).is_ok_and(|text| text.contains("RUN:")),
-            false => Self::of(path).is_some(),
-        }
     }
 }
 
@@ -82,11 +121,12 @@ impl FromStr for Format {
         Ok(match name.to_ascii_lowercase().as_str() {
             "slang" => Self::Shader(Language::Slang),
             "hlsl" | "compute" => Self::Shader(Language::Hlsl),
-            "glsl" | "comp" => Self::Shader(Language::Glsl),
+            "glsl" | "comp" | "vert" | "frag" => Self::Shader(Language::Glsl),
             "wgsl" => Self::Shader(Language::Wgsl),
             "spv" | "spirv" => Self::Shader(Language::SpirV),
             "test" | "yaml" => Self::Sections,
-            _ => return Err("the languages are slang, hlsl, glsl, wgsl, spv and test"),
+            "amber" => Self::Amber,
+            _ => return Err("the languages are slang, hlsl, glsl, wgsl, spv, test and amber"),
         })
     }
 }

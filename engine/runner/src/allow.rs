@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use trace_format::{Code, Finding, Location, Maps};
+use wavedbg_findings::KINDS;
 
 /// A kind of finding, everywhere or on one line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,10 +53,12 @@ impl FromStr for Allow {
     fn from_str(text: &str) -> Result<Self, String> {
         let (name, line) =
             text.split_once(':').map_or((text, None), |(name, line)| (name, Some(line)));
-        let code = Code::ALL.iter().copied().find(|code| code.name() == name).ok_or_else(|| {
-            let names: Vec<&str> = Code::ALL.iter().map(|code| code.name()).collect();
-            format!("the codes are {}", names.join(", "))
-        })?;
+        let code = KINDS.iter().map(|kind| kind.code).find(|code| code.name() == name).ok_or_else(
+            || {
+                let names: Vec<&str> = KINDS.iter().map(|kind| kind.code.name()).collect();
+                format!("the codes are {}", names.join(", "))
+            },
+        )?;
         let line = line.map(str::parse).transpose().map_err(|_| "write it as CODE or CODE:LINE")?;
         Ok(Self { code, line })
     }
@@ -63,14 +66,16 @@ impl FromStr for Allow {
 
 #[cfg(test)]
 mod tests {
+    use wavedbg_findings::{DATA_RACE, OUT_OF_BOUNDS, STEP_LIMIT};
+
     use super::*;
 
     #[test]
     fn a_comment_silences_only_the_codes_that_it_names() {
         let line = "a[i] = 1; // wavedbg: allow(data-race, out-of-bounds)";
-        assert!(comment_allows(line, Code::DataRace) && comment_allows(line, Code::OutOfBounds));
-        assert!(!comment_allows(line, Code::StepLimit));
-        assert!(!comment_allows("// wavedbg: allow(step-limit), not data-race", Code::DataRace));
-        assert!(!comment_allows("a[i] = 1; // is this a data-race?", Code::DataRace));
+        assert!(comment_allows(line, DATA_RACE) && comment_allows(line, OUT_OF_BOUNDS));
+        assert!(!comment_allows(line, STEP_LIMIT));
+        assert!(!comment_allows("// wavedbg: allow(step-limit), not data-race", DATA_RACE));
+        assert!(!comment_allows("a[i] = 1; // is this a data-race?", DATA_RACE));
     }
 }

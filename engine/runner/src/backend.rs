@@ -1,84 +1,252 @@
-//! The one call into a back end.
+//! The two back ends behind one trait, and the programs that are prepared for them.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::num::NonZeroU32;
+use std::sync::Arc;
 use std::time::Instant;
 
-use trace_format::{Code, Dispatch, Execution, Maps, Progress, RunOptions, SiteKind};
-use wavedbg_emulator::{Control, Outcome};
-use wavedbg_frontend::Shader;
+use trace_format::{Dispatch, Execution, RunOptions, SiteKind};
+use wavedbg_emulator::{Control, Outcome, ProgramKey};
+use wavedbg_findings::{DATA_RACE, HARMLESS_RACE, NARROW_BARRIER, NOT_COHERENT};
+use wavedbg_progress::Progress;
 use wavedbg_spirv::Plan;
 use wavedbg_vulkan::{DeviceRun, DeviceTimes, Gpu};
 
-use crate::{Request, RunError};
+use crate::RunError;
+
+/// Something that runs dispatches.
+pub trait Backend: Send + Sync {
+    /// What becomes of the options that a user asks for.
+    fn settle(&self, asked: &RunOptions, progress: &Progress) -> Result<RunOptions, RunError>;
+
+    /// Gets ready to run the dispatch that `plan` was made from, and others of its [`ProgramKey`].
+    fn prepare(
+        &self,
+        dispatch: &Dispatch,
+        plan: Arc<Plan>,
+        options: &RunOptions,
+    ) -> Result<Box<dyn Program>, RunError>;
+
+    /// Whether it repeats a run bit for bit, checks it, and can tell who stored a value.
+    fn is_emulator(&self) -> bool;
+}
+
+/// A shader that is ready to run on one back end.
+pub trait Program {
+    fn execute(
+        &self,
+        dispatch: &Dispatch,
+        options: &RunOptions,
+        control: Control<'_>,
+    ) -> Result<Executed, RunError>;
+}
 
 /// One run of one build.
 #[derive(Debug)]
 pub struct Executed {
-    pub maps: Maps,
+    pub plan: Arc<Plan>,
     pub outcome: Outcome,
-    /// From the module's words to the outputs.
+    /// From the module's words, or from its prepared program, to the outputs.
     pub seconds: f64,
     pub device_times: DeviceTimes,
-    /// What a device has to say of the run.
+    /// What the user should know of the run, such as what it could not keep.
     pub notices: Vec<String>,
 }
 
-/// Runs a dispatch in the emulator.
+/// A back end with the programs that it has prepared, each of which runs any number of times.
+pub struct Runner<'a> {
+    pub backend: &'a dyn Backend,
+    pub control: Control<'a>,
+    /// By the key under the default options, since a plan depends on none.
+    plans: RefCell<HashMap<ProgramKey, Arc<Plan>>>,
+    programs: RefCell<HashMap<ProgramKey, Box<dyn Program>>>,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(backend: &'a dyn Backend, threads: usize, progress: &'a Progress) -> Self {
+        let (plans, programs) = Default::default();
+        Self { backend, control: Control { threads, progress, watch: None }, plans, programs }
+    }
+
+    pub fn execute(&self, dispatch: &Dispatch, options: &RunOptions) -> Result<Executed, RunError> {
+        self.execute_with(dispatch, options, self.control)
+    }
+
+    pub fn execute_with(
+        &self,
+        dispatch: &Dispatch,
+        options: &RunOptions,
+        control: Control<'_>,
+    ) -> Result<Executed, RunError> {
+        let started = Instant::now();
+        let mut programs = self.programs.borrow_mut();
+        let program = match programs.entry(ProgramKey::new(dispatch, options)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                new.insert(self.backend.prepare(dispatch, self.plan(dispatch)?, options)?)
+            }
+        };
+        let mut executed = program.execute(dispatch, options, control)?;
+        let (kept, dropped) =
+            (executed.outcome.execution.prints.len(), executed.outcome.dropped_prints);
+        executed.notices.extend((dropped > 0).then(|| {
+            format!("the first {kept} lines of printf are kept, and {dropped} more were dropped")
+        }));
+        Ok(Executed { seconds: started.elapsed().as_secs_f64(), ..executed })
+    }
+
+    /// The first group of a draw is the first tile in which it covers a pixel, as the emulator sees it.
+    pub fn with_first_tile(&self, dispatch: &Dispatch, options: &RunOptions) -> RunOptions {
+        let mut options = options.clone();
+        if dispatch.stage() == trace_format::ShaderStage::Fragment
+            && options.record == RunOptions::default().record
+            && let Ok(Some(tile)) = wavedbg_emulator::first_tile(dispatch, &options, self.control)
+        {
+            options.record = trace_format::Record::Groups(vec![tile]);
+        }
+        options
+    }
+
+    fn plan(&self, dispatch: &Dispatch) -> Result<Arc<Plan>, RunError> {
+        Ok(match self.plans.borrow_mut().entry(ProgramKey::new(dispatch, &RunOptions::default())) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(new) => new.insert(Arc::new(Plan::new(dispatch)?)).clone(),
+        })
+    }
+}
+
+/// Runs a dispatch once, in the emulator.
 pub fn execute(
     dispatch: &Dispatch,
     options: &RunOptions,
     control: Control<'_>,
 ) -> Result<Executed, RunError> {
-    let started = Instant::now();
-    let plan = Plan::new(dispatch)?;
-    let outcome = wavedbg_emulator::run(dispatch, &plan, options, control)?;
-    let (seconds, device_times) = (started.elapsed().as_secs_f64(), DeviceTimes::default());
-    Ok(Executed { maps: plan.maps, outcome, seconds, device_times, notices: Vec::new() })
+    Runner::new(&Emulator::default(), control.threads, control.progress)
+        .execute_with(dispatch, options, control)
 }
 
-/// Runs a dispatch on the device, if there is one, and else in the emulator.
-pub fn execute_on(
-    device: Option<&Gpu>,
-    dispatch: &Dispatch,
-    options: &RunOptions,
-    control: Control<'_>,
-) -> Result<Executed, RunError> {
-    let Some(device) = device else { return execute(dispatch, options, control) };
-    let started = Instant::now();
-    let plan = Plan::new(dispatch)?;
-    let DeviceRun { mut execution, mut notices, times } =
-        device.run(dispatch, &plan, options, control.progress).map_err(RunError::Device)?;
-    if plan.maps.sites.values().iter().any(|site| matches!(site.kind, SiteKind::Print(_))) {
-        execution.prints = wavedbg_emulator::recorded_prints(&plan, &execution.groups);
-        notices.push("on a device, printf shows only in the recorded workgroups".to_owned());
+#[derive(Clone, Copy, Default)]
+pub struct Emulator {
+    /// How often to run each dispatch, if the best time without lowering is wanted.
+    pub repeat: Option<NonZeroU32>,
+}
+
+impl Backend for Emulator {
+    fn settle(&self, asked: &RunOptions, _: &Progress) -> Result<RunOptions, RunError> {
+        Ok(asked.clone())
     }
-    let outcome =
-        Outcome { execution, writer: None, atomic_order_matters: plan.maps.atomic_order_shows() };
-    let seconds = started.elapsed().as_secs_f64();
-    Ok(Executed { maps: plan.maps, outcome, seconds, device_times: times, notices })
+
+    fn prepare(
+        &self,
+        dispatch: &Dispatch,
+        plan: Arc<Plan>,
+        options: &RunOptions,
+    ) -> Result<Box<dyn Program>, RunError> {
+        Ok(Box::new(Lowered(wavedbg_emulator::Prepared::new(dispatch, plan, options)?, *self)))
+    }
+
+    fn is_emulator(&self) -> bool {
+        true
+    }
 }
 
-impl Request {
-    /// The options for a run of this shader. A device has its own wave size and schedule, and
-    /// checks nothing.
-    pub(crate) fn run_options(
+struct Lowered(wavedbg_emulator::Prepared, Emulator);
+
+impl Program for Lowered {
+    fn execute(
         &self,
-        shader: &Shader,
-        progress: &Progress,
-    ) -> Result<RunOptions, RunError> {
-        let mut options = self.run.clone();
-        if let Some(gpu) = &self.device {
-            let wave_size = gpu.device(progress).map_err(RunError::Device)?.wave_size;
-            options = RunOptions {
-                wave_size,
-                checks: false,
-                record: options.record,
-                ..Default::default()
-            };
-        }
+        dispatch: &Dispatch,
+        options: &RunOptions,
+        control: Control<'_>,
+    ) -> Result<Executed, RunError> {
+        let (Self(prepared, Emulator { repeat }), mut best) = (self, f64::INFINITY);
+        let mut once = || {
+            let started = Instant::now();
+            let outcome = prepared.run(dispatch, options, control);
+            best = best.min(started.elapsed().as_secs_f64());
+            outcome
+        };
+        let more =
+            (1..repeat.map_or(1, NonZeroU32::get)).take_while(|_| !control.progress.is_cancelled());
+        more.into_iter().try_for_each(|_| once().map(drop))?;
+        let (plan, outcome) = (prepared.plan().clone(), once()?);
+        let notices = cut_notice(&outcome.execution).into_iter().collect();
+        let device_times = DeviceTimes { plain: repeat.map(|_| best), recording: None };
+        Ok(Executed { plan, outcome, seconds: 0.0, device_times, notices })
+    }
+}
+
+/// Says where the emulator's recording is cut, if it is.
+fn cut_notice(execution: &Execution) -> Option<String> {
+    let log = execution.groups.iter().find(|log| log.cut)?;
+    let steps: usize =
+        execution.groups.iter().flat_map(|log| &log.waves).map(|wave| wave.log.len()).sum();
+    Some(format!(
+        "the recording is cut in workgroup {}, after {steps} steps, so later steps are missing; the outputs and findings are whole",
+        log.group
+    ))
+}
+
+pub struct Device(pub Arc<Gpu>);
+
+impl Backend for Device {
+    /// A device has its own wave size and schedule, and checks nothing.
+    fn settle(&self, asked: &RunOptions, progress: &Progress) -> Result<RunOptions, RunError> {
+        let wave_size = self.0.device(progress).map_err(RunError::Device)?.wave_size;
         Ok(RunOptions {
-            wave_size: shader.wave_size(self.wave_size, options.wave_size)?,
-            ..options
+            wave_size,
+            checks: false,
+            record: asked.record.clone(),
+            ..Default::default()
         })
+    }
+
+    fn prepare(
+        &self,
+        _: &Dispatch,
+        plan: Arc<Plan>,
+        _: &RunOptions,
+    ) -> Result<Box<dyn Program>, RunError> {
+        Ok(Box::new(DeviceProgram { gpu: self.0.clone(), plan }))
+    }
+
+    fn is_emulator(&self) -> bool {
+        false
+    }
+}
+
+struct DeviceProgram {
+    gpu: Arc<Gpu>,
+    plan: Arc<Plan>,
+}
+
+impl Program for DeviceProgram {
+    fn execute(
+        &self,
+        dispatch: &Dispatch,
+        options: &RunOptions,
+        control: Control<'_>,
+    ) -> Result<Executed, RunError> {
+        let plan = self.plan.clone();
+        let DeviceRun { mut execution, mut notices, times } =
+            self.gpu.run(dispatch, &plan, options, control.progress).map_err(RunError::Device)?;
+        let mut dropped_prints = 0;
+        if plan.maps.sites.values().iter().any(|site| matches!(site.kind, SiteKind::Print(_))) {
+            (execution.prints, dropped_prints) =
+                wavedbg_emulator::recorded_prints(&plan, &execution.groups);
+            notices.push("on a device, printf shows only in the recorded workgroups".to_owned());
+        }
+        let atomic_order_matters = plan.maps.atomic_order_shows();
+        let outcome = Outcome {
+            execution,
+            dropped_prints,
+            writer: None,
+            atomic_order_matters,
+            reached: None,
+        };
+        Ok(Executed { plan, outcome, seconds: 0.0, device_times: times, notices })
     }
 }
 
@@ -93,7 +261,8 @@ pub fn unobserved(options: &RunOptions) -> RunOptions {
 
 /// The CPU threads on which a run gives the same outputs again with its checks off. Only the checks
 /// notice workgroups that race, and put them in order.
-pub fn repeating_threads(execution: &Execution, most: usize) -> usize {
-    let races = execution.findings.iter().any(|finding| finding.code == Code::DataRace);
+pub fn repeating_threads(findings: &[trace_format::Finding], most: usize) -> usize {
+    let meet = [DATA_RACE, HARMLESS_RACE, NARROW_BARRIER, NOT_COHERENT];
+    let races = findings.iter().any(|finding| meet.contains(&finding.code));
     if races { 1 } else { most }
 }

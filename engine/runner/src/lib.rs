@@ -6,50 +6,51 @@ mod allow;
 mod backend;
 mod blame;
 mod builds;
+mod causes;
+mod coverage;
+mod extract;
 mod host;
+mod limits;
+mod prepare;
+mod report;
+mod request;
+mod review;
 mod run;
+mod stored;
 mod sweep;
 mod testing;
+mod traces;
+mod verdict;
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use trace_format::RunOptions;
-use wavedbg_frontend::{Builds, FrontendError, Options};
-use wavedbg_vulkan::{DeviceError, Gpu};
+use trace_format::Group;
+use wavedbg_frontend::FrontendError;
+use wavedbg_vulkan::DeviceError;
 
 pub use allow::Allow;
-pub use backend::{Executed, execute};
+pub use backend::{Backend, Executed, execute};
 pub use blame::{Blame, Store};
+pub use causes::{Occurrence, causes};
+pub use coverage::Coverage;
+pub use extract::{Extracted, extract};
 pub use host::Rerun;
-pub use run::{Report, Timing, run};
+pub use limits::Limits;
+pub use report::{Ran, Report, Timing};
+pub use request::{
+    KeepSettings, Request, Settings, ShaderSettings, cores, default_device_settings,
+    schedule_words, wave_size,
+};
+pub use review::{Recurring, Review, Reviewed, review};
+pub use run::run;
+pub use stored::{Agreement, Stored};
 pub use sweep::{Run, Sighting, SizeRuns, Spot, Sweep, list_sizes, sweep};
-pub use testing::{TestResult, TestStatus, find_tests, run_tests};
+pub use testing::{TestResult, TestStatus, Tests, find_tests};
+pub use traces::Traces;
 
 /// A thread with room for a job. naga recurses once for each level of a WGSL expression.
 pub fn job_thread() -> std::thread::Builder {
     std::thread::Builder::new().stack_size(16 << 20)
-}
-
-/// What to run, and how.
-#[derive(Clone, Debug)]
-pub struct Request {
-    pub path: PathBuf,
-    /// How it is compiled, and its inputs.
-    pub options: Options,
-    pub builds: Builds,
-    /// The size that the user asked for.
-    pub wave_size: Option<u32>,
-    /// Its wave size is the one to take if neither the user nor the file asks for one.
-    pub run: RunOptions,
-    /// The findings that are silenced.
-    pub allow: Vec<Allow>,
-    /// Whether to find who stored the first wrong value, which takes a second run.
-    pub blames: bool,
-    /// The most CPU threads.
-    pub threads: usize,
-    /// Where it runs, if not in the emulator.
-    pub device: Option<Arc<Gpu>>,
 }
 
 /// Why a job could not be done.
@@ -61,12 +62,42 @@ pub enum RunError {
     Module(#[from] wavedbg_spirv::SpirvError),
     #[error(transparent)]
     Emulator(#[from] wavedbg_emulator::EmulatorError),
+    #[error(transparent)]
+    Trace(#[from] trace_format::TraceError),
+    #[error(transparent)]
+    Write(#[from] wavedbg_files::WriteError),
     #[error(
         "{0}\nthe emulator needs no device, and has every wave op and size: use --backend emulator"
     )]
     Device(DeviceError),
     #[error("with {wave_size} lanes: {error}")]
-    AtSize { wave_size: u32, error: Box<FrontendError> },
+    AtSize { wave_size: u32, error: Box<Self> },
+    #[error("{}: {}{error}", job.display(), dispatch.map(|it| format!("dispatch {it}: ")).unwrap_or_default())]
+    InJob { job: PathBuf, dispatch: Option<usize>, error: Box<Self> },
+    #[error("there is no dispatch {number}; the job has {count}, which count from 0")]
+    NoSuchDispatch { number: u32, count: usize },
+    #[error("cannot keep the job's trace in {}: {cause}; TMPDIR names another folder", folder.display())]
+    Temporary { folder: PathBuf, cause: std::io::Error },
     #[error("workgroup {group:?} cannot be recorded, since the dispatch has {groups:?} workgroups")]
-    NoSuchGroup { group: [u32; 3], groups: [u32; 3] },
+    NoSuchGroup { group: Group, groups: [u32; 3] },
+}
+
+impl RunError {
+    /// The file and the line that it is about.
+    pub fn place(&self) -> Option<(PathBuf, u32)> {
+        match self {
+            Self::Frontend(error) => error.place(),
+            Self::InJob { error, .. } | Self::AtSize { error, .. } => error.place(),
+            _ => None,
+        }
+    }
+
+    /// Whether the file is sound, and only beyond what can run here, so that a test is skipped.
+    fn is_out_of_scope(&self) -> bool {
+        match self {
+            Self::Frontend(error) => error.is_out_of_scope(),
+            Self::InJob { error, .. } => error.is_out_of_scope(),
+            _ => false,
+        }
+    }
 }

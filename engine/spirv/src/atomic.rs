@@ -1,14 +1,14 @@
 //! Atomic instructions, in one shape.
 
 use spirv::Op;
+use trace_format::AtomicKind;
 
 use crate::{Id, Instruction};
 
 /// An atomic instruction. Its pointer is operand 0, and its memory semantics operand 2.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Atomic {
-    /// What the debugger calls it.
-    pub name: &'static str,
+    pub kind: AtomicKind,
     pub value: Option<Id>,
     pub comparator: Option<Id>,
 }
@@ -16,20 +16,22 @@ pub struct Atomic {
 impl Atomic {
     /// None for any other instruction.
     pub fn decode(inst: &Instruction) -> Option<Self> {
-        let name = match inst.op {
-            Op::AtomicLoad => "load",
-            Op::AtomicStore => "store",
-            Op::AtomicExchange => "exchange",
-            Op::AtomicCompareExchange | Op::AtomicCompareExchangeWeak => "compare-exchange",
-            Op::AtomicIIncrement => "increment",
-            Op::AtomicIDecrement => "decrement",
-            Op::AtomicIAdd | Op::AtomicFAddEXT => "add",
-            Op::AtomicISub => "subtract",
-            Op::AtomicSMin | Op::AtomicUMin | Op::AtomicFMinEXT => "min",
-            Op::AtomicSMax | Op::AtomicUMax | Op::AtomicFMaxEXT => "max",
-            Op::AtomicAnd => "and",
-            Op::AtomicOr => "or",
-            Op::AtomicXor => "xor",
+        let kind = match inst.op {
+            Op::AtomicLoad => AtomicKind::Load,
+            Op::AtomicStore => AtomicKind::Store,
+            Op::AtomicExchange => AtomicKind::Exchange,
+            Op::AtomicCompareExchange | Op::AtomicCompareExchangeWeak => {
+                AtomicKind::CompareExchange
+            }
+            Op::AtomicIIncrement => AtomicKind::Increment,
+            Op::AtomicIDecrement => AtomicKind::Decrement,
+            Op::AtomicIAdd | Op::AtomicFAddEXT => AtomicKind::Add,
+            Op::AtomicISub => AtomicKind::Subtract,
+            Op::AtomicSMin | Op::AtomicUMin | Op::AtomicFMinEXT => AtomicKind::Min,
+            Op::AtomicSMax | Op::AtomicUMax | Op::AtomicFMaxEXT => AtomicKind::Max,
+            Op::AtomicAnd => AtomicKind::And,
+            Op::AtomicOr => AtomicKind::Or,
+            Op::AtomicXor => AtomicKind::Xor,
             _ => return None,
         };
         let (value, comparator) = match inst.op {
@@ -39,6 +41,6 @@ impl Atomic {
             }
             _ => (Some(inst.id(3)), None),
         };
-        Some(Self { name, value, comparator })
+        Some(Self { kind, value, comparator })
     }
 }

@@ -7,7 +7,7 @@ use std::fmt::Write;
 use rspirv::grammar::{INSTRUCTION_TABLE, LogicalOperand, OperandKind, OperandQuantifier};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{Decoration, Op};
-use trace_format::Scalar;
+use trace_format::{Minifloat, Scalar};
 
 use crate::{ExtSet, Id, Instruction, Module, scalar_type};
 
@@ -107,7 +107,9 @@ impl Printer<'_> {
                 match scalar_type(self.module, inst.result)? {
                     Scalar::Int(bits) => integer(bits).to_owned(),
                     Scalar::Uint(bits) => format!("u{}", integer(bits)),
-                    other @ (Scalar::Bool | Scalar::Float(_)) => other.to_string(),
+                    Scalar::Minifloat(Minifloat::Bfloat16) => "bfloat16".to_owned(),
+                    Scalar::Minifloat(kind) => format!("fp8{kind:?}").to_lowercase(),
+                    other => other.to_string(),
                 }
             }
             Op::TypeVector => format!("v{}{}", inst.word(1), of(0)),
@@ -197,6 +199,11 @@ impl Printer<'_> {
         let scalar = scalar_type(self.module, ty).unwrap_or(Scalar::Uint(32));
         let count = scalar.bytes().div_ceil(4) as usize;
         let bits = words.iter().take(count).rev().fold(0, |bits, &low| bits << 32 | u64::from(low));
+        if let Scalar::Minifloat(kind) = scalar
+            && kind.decode(bits as u32).is_normal()
+        {
+            return (hex_float(kind.decode(bits as u32)), count);
+        }
         let text = scalar.number(bits).to_string();
         (text.strip_suffix(".0").unwrap_or(&text).to_owned(), count)
     }
@@ -221,6 +228,14 @@ fn parameter_kind(inst: &Instruction) -> OperandKind {
         _ if inst.name().starts_with("OpImage") => OperandKind::IdRef,
         _ => OperandKind::LiteralInteger,
     }
+}
+
+/// A normal float as spirv-dis writes a minifloat: `0x1.4p+0`.
+fn hex_float(value: f32) -> String {
+    let (bits, sign) = (value.to_bits(), if value < 0.0 { "-" } else { "" });
+    let fraction = format!(".{:06x}", bits << 1 & 0xff_ffff);
+    let fraction = fraction.trim_end_matches('0').trim_end_matches('.');
+    format!("{sign}0x1{fraction}p{:+}", (bits >> 23 & 0xff) as i32 - 127)
 }
 
 fn or_number(value: Option<impl std::fmt::Debug>, word: u32) -> String {

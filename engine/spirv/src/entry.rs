@@ -1,9 +1,10 @@
 //! Entry points and their execution modes.
 
+use rustc_hash::FxHashSet;
 use spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op};
-use trace_format::MAX_GROUP_THREADS;
+use trace_format::{GROUP_VERTICES, MAX_GROUP_THREADS, ShaderStage, TILE};
 
-use crate::{Constants, Id, Instruction, Module, SpirvError};
+use crate::{Constants, Function, Id, Instruction, Module, SpirvError};
 
 /// An entry point of any stage.
 #[derive(Clone, Debug)]
@@ -11,6 +12,8 @@ pub struct EntryPoint {
     pub name: String,
     pub function: Id,
     pub model: Option<ExecutionModel>,
+    /// The variables that it lists.
+    pub interface: Vec<Id>,
 }
 
 impl EntryPoint {
@@ -21,18 +24,59 @@ impl EntryPoint {
             name: inst.string(2).0,
             function: inst.id(1),
             model: ExecutionModel::from_u32(inst.word(0)),
+            interface: inst.ids_from(inst.string(2).1).collect(),
         };
         entries.map(parse).collect()
     }
 
     /// The compute entry point of this name.
     pub fn find(module: &Module, name: &str) -> Result<Self, SpirvError> {
-        let found = Self::all(module).into_iter().find(|e| e.name == name && e.is_compute());
-        found.ok_or_else(|| SpirvError::NoEntry(name.to_owned()))
+        Self::of_stage(module, name, ShaderStage::Compute)
     }
 
-    pub fn is_compute(&self) -> bool {
-        self.model == Some(ExecutionModel::GLCompute)
+    pub fn of_stage(module: &Module, name: &str, stage: ShaderStage) -> Result<Self, SpirvError> {
+        let mut all = Self::all(module).into_iter();
+        let found = all.find(|entry| entry.name == name && entry.stage() == Some(stage));
+        found.ok_or_else(|| SpirvError::NoEntry { name: name.to_owned(), stage })
+    }
+
+    /// None for a stage that no back end runs.
+    pub fn stage(&self) -> Option<ShaderStage> {
+        match self.model? {
+            ExecutionModel::GLCompute => Some(ShaderStage::Compute),
+            ExecutionModel::Vertex => Some(ShaderStage::Vertex),
+            ExecutionModel::Fragment => Some(ShaderStage::Fragment),
+            _ => None,
+        }
+    }
+
+    /// Every function that it can reach, each before those that it calls.
+    pub fn functions<'m>(&self, module: &'m Module) -> Vec<&'m Function> {
+        let (mut order, mut seen) = (Vec::new(), FxHashSet::default());
+        let mut pending = vec![(self.function, false)];
+        while let Some((id, is_done)) = pending.pop() {
+            let Some(function) = module.function(id) else { continue };
+            if is_done {
+                order.push(function);
+            } else if seen.insert(id) {
+                let code = module.instructions()[function.range.clone()].iter();
+                let callees = code.filter(|inst| inst.op == Op::FunctionCall).rev();
+                pending.extend(
+                    [(id, true)].into_iter().chain(callees.map(|call| (call.id(0), false))),
+                );
+            }
+        }
+        order.reverse();
+        order
+    }
+
+    /// The instructions of those functions, without the ones that describe the source.
+    pub fn code<'m>(&self, module: &'m Module) -> Vec<&'m Instruction> {
+        let all = self
+            .functions(module)
+            .into_iter()
+            .flat_map(|it| &module.instructions()[it.range.clone()]);
+        all.filter(|inst| !module.is_debug(inst)).collect()
     }
 
     /// The operands of an execution mode, if the entry point declares it.
@@ -50,6 +94,11 @@ impl EntryPoint {
         module: &Module,
         constants: &Constants,
     ) -> Result<[u32; 3], SpirvError> {
+        match self.stage() {
+            Some(ShaderStage::Vertex) => return Ok([GROUP_VERTICES, 1, 1]),
+            Some(ShaderStage::Fragment) => return Ok([TILE, TILE, 1]),
+            Some(ShaderStage::Compute) | None => {}
+        }
         let built_in = module.globals().iter().find_map(|inst| {
             let parts = constants.parts(inst.result)?;
             let built_in = module.decoration(inst.result, Decoration::BuiltIn)?;

@@ -1,9 +1,8 @@
 //! Finds the features that no back end has, so that a shader is refused by name before it runs.
 
 use rustc_hash::FxHashSet;
-use spirv::{Decoration, ImageFormat, NonsemanticShaderDebuginfo100Op as Debug, Op, StorageClass};
+use spirv::{NonsemanticShaderDebuginfo100Op as Debug, Op};
 
-use crate::reflect::is_texel_buffer;
 use crate::{Constants, ExtSet, Id, Instruction, Module};
 
 /// The use of a feature that no back end has.
@@ -20,7 +19,6 @@ pub struct ForeignFeature {
 impl ForeignFeature {
     /// The first such feature in the code that `entry` can reach.
     pub fn find(module: &Module, constants: &Constants, entry: Id) -> Option<Self> {
-        let by_address = takes_addresses(module);
         let mut seen = FxHashSet::from_iter([entry]);
         // Each function comes with the line of its call, for library code without lines.
         let mut pending = vec![(entry, None)];
@@ -33,7 +31,7 @@ impl ForeignFeature {
                 if inst.op == Op::FunctionCall && seen.insert(inst.id(0)) {
                     pending.push((inst.id(0), line));
                 }
-                if let Some(what) = foreign(module, inst, by_address) {
+                if let Some(what) = foreign(module, constants, inst) {
                     let variable = module.name(inst.id(0)).filter(|_| inst.op == Op::Load);
                     let place = line.and_then(|(file, line)| Some((module.string(file)?, line)));
                     let found = first.get_or_insert(Self { what, variable, place: None });
@@ -48,74 +46,32 @@ impl ForeignFeature {
     }
 }
 
-fn line_of(module: &Module, constants: &Constants, inst: &Instruction) -> Option<(Id, u32)> {
+pub(crate) fn line_of(
+    module: &Module,
+    constants: &Constants,
+    inst: &Instruction,
+) -> Option<(Id, u32)> {
     if module.extended(inst) == Some((ExtSet::DebugInfo, Debug::DebugLine as u32)) {
         return Some((module.def(inst.id(2))?.id(2), constants.word(inst.id(3))?));
     }
     (inst.op == Op::Line).then(|| (inst.id(0), inst.word(1)))
 }
 
-/// Whether an address can come from the host. A pointer that is only ever null needs no support.
-fn takes_addresses(module: &Module) -> bool {
-    let is_address = |ty| module.is_address(ty);
-    module.instructions().iter().any(|inst| match inst.op {
-        Op::ConvertUToPtr | Op::Bitcast => {
-            is_address(inst.ty) && module.op_of(inst.id(0)) != Op::Constant
-        }
-        Op::TypeRuntimeArray => is_address(inst.id(0)),
-        Op::TypeStruct => {
-            module.member_decoration(inst.result, 0, Decoration::Offset).is_some()
-                && inst.ids_from(0).any(is_address)
-        }
-        _ => false,
-    })
-}
-
-fn foreign(module: &Module, inst: &Instruction, by_address: bool) -> Option<&'static str> {
-    let class = module.pointee(module.type_of(inst.id(0))).map(|(class, _)| class);
-    let accesses = matches!(inst.op, Op::Load | Op::Store)
-        || (Op::AtomicLoad as u16..=Op::AtomicXor as u16).contains(&inst.opcode);
-    if by_address && accesses && class == Some(StorageClass::PhysicalStorageBuffer) {
-        return Some("buffers passed by address");
-    }
+fn foreign(module: &Module, constants: &Constants, inst: &Instruction) -> Option<&'static str> {
     if matches!(inst.op, Op::Variable | Op::Function | Op::FunctionParameter | Op::Undef) {
         return None;
     }
-    let ty =
-        module.def(if inst.op == Op::ImageWrite { module.type_of(inst.id(0)) } else { inst.ty })?;
+    let ty = module.def(inst.ty)?;
     match ty.op {
-        Op::TypeImage if !is_texel_buffer(ty) => Some("images"),
-        Op::TypeImage if is_packed(ty) => Some("texel buffers with a normalized or packed format"),
-        Op::TypeSampledImage if !is_texel_buffer(module.def(ty.id(0))?) => Some("images"),
-        Op::TypeFloat if ty.operands.len() > 1 => Some("bfloat16 and 8-bit floats"),
-        Op::TypeSampler => Some("samplers"),
         Op::TypeAccelerationStructureKHR | Op::TypeRayQueryKHR => Some("ray tracing queries"),
-        Op::TypeCooperativeMatrixKHR | Op::TypeCooperativeMatrixNV => Some("cooperative matrices"),
+        Op::TypeCooperativeMatrixKHR if crate::matrix_shape(module, constants, ty).is_none() => {
+            Some(
+                "cooperative matrices that belong to a whole workgroup, or whose rows or columns are not 1 to 128",
+            )
+        }
+        Op::TypeCooperativeMatrixNV => Some("cooperative matrices of SPV_NV_cooperative_matrix"),
+        Op::TypeTensorLayoutNV | Op::TypeTensorViewNV => Some("tensor layouts"),
         Op::TypeVectorIdEXT => Some("cooperative vectors"),
         _ => None,
     }
-}
-
-/// Whether an image's channels are other than plain floats and integers of one width.
-fn is_packed(image: &Instruction) -> bool {
-    use ImageFormat::*;
-    matches!(
-        ImageFormat::from_u32(image.word(6)),
-        Some(
-            R8 | Rg8
-                | Rgba8
-                | R16
-                | Rg16
-                | Rgba16
-                | R8Snorm
-                | Rg8Snorm
-                | Rgba8Snorm
-                | R16Snorm
-                | Rg16Snorm
-                | Rgba16Snorm
-                | R11fG11fB10f
-                | Rgb10A2
-                | Rgb10a2ui
-        )
-    )
 }

@@ -122,7 +122,7 @@ const NAMES: u8 = 7;
 const DECORATIONS: u8 = 9;
 
 /// The part of a module that an instruction belongs in (specification, section 2.4).
-fn section(inst: &Instruction) -> u8 {
+pub(crate) fn section(inst: &Instruction) -> u8 {
     match inst.op {
         Op::Capability => 0,
         Op::Extension => 1,

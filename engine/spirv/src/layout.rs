@@ -17,7 +17,8 @@ const MAX_TYPE_NODES: u64 = 1 << 16;
 /// The types of a module.
 #[derive(Clone, Debug, Default)]
 pub struct Layouts {
-    types: Types,
+    pub(crate) types: Types,
+    pointees: Vec<TypeId>,
     facts: Vec<Facts>,
     interned: FxHashMap<Type, TypeId>,
     by_id: FxHashMap<Id, TypeId>,
@@ -35,10 +36,14 @@ impl Layouts {
         let mut layouts = Self::default();
         layouts.intern(Type::Opaque);
         layouts.intern(Type::Scalar(Scalar::Uint(32)));
+        let mut pointers = Vec::new();
         for inst in module.globals() {
-            if let Some(id) = address_type(inst) {
-                let address = layouts.intern(Type::Scalar(Scalar::Uint(64)));
+            if let Some(id) = address_type(inst).filter(|id| !layouts.by_id.contains_key(id)) {
+                let too_many = |_| SpirvError::Invalid("it has too many pointer types".to_owned());
+                let pointee = pointers.len().try_into().map_err(too_many)?;
+                let address = layouts.intern(Type::Scalar(Scalar::Address(pointee)));
                 layouts.by_id.insert(id, address);
+                pointers.push(id);
             }
             let Some(ty) = layouts.translate(module, constants, inst)? else { continue };
             let id = layouts.intern(ty);
@@ -51,7 +56,13 @@ impl Layouts {
             }
             layouts.by_id.insert(inst.result, id);
         }
+        layouts.pointees = pointers.into_iter().map(|id| layouts.pointed_to(module, id)).collect();
         Ok(layouts)
+    }
+
+    /// For each kind of [`Scalar::Address`], what lies there.
+    pub fn pointees(&self) -> &[TypeId] {
+        &self.pointees
     }
 
     /// The type of handles, of pointers other than addresses, and of what is no type.
@@ -93,6 +104,11 @@ impl Layouts {
     /// A packed vector or array.
     pub fn sequence(&mut self, shape: Shape, element: TypeId, len: Option<u32>) -> TypeId {
         self.intern(Type::Sequence { shape, element, len, stride: self.packed_size(element) })
+    }
+
+    /// The bytes of the largest scalar in a type.
+    pub fn alignment(&self, ty: TypeId) -> u32 {
+        self.facts[ty.0 as usize].alignment
     }
 
     fn packed_size(&self, ty: TypeId) -> u32 {
@@ -139,6 +155,8 @@ impl Layouts {
                 sequence(Shape::Array, Some(constants.word(inst.id(1)).ok_or_else(bad_length)?))
             }
             Op::TypeRuntimeArray => sequence(Shape::Array, None),
+            Op::TypeCooperativeMatrixKHR => crate::matrix_shape(module, constants, inst)
+                .map_or(Type::Opaque, |shape| self.matrix(shape)),
             Op::TypeStruct => self.structure(module, inst),
             _ => return Ok(None),
         }))
@@ -197,7 +215,7 @@ impl Layouts {
                 stride = size;
             }
             (Shape::Matrix, _) => stride = matrix_stride,
-            (Shape::Vector, _) => {}
+            (Shape::Vector | Shape::Cooperative, _) => {}
         }
         self.intern(Type::Sequence { shape, element, len, stride })
     }

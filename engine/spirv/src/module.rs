@@ -44,6 +44,18 @@ pub struct Instruction {
 }
 
 impl Instruction {
+    /// Whether it works across the lanes of a wave.
+    pub fn is_subgroup_operation(&self) -> bool {
+        let core = Op::GroupNonUniformElect as u16..=Op::GroupNonUniformQuadSwap as u16;
+        let later = [
+            Op::GroupNonUniformRotateKHR,
+            Op::GroupNonUniformQuadAllKHR,
+            Op::GroupNonUniformQuadAnyKHR,
+            Op::GroupNonUniformPartitionEXT,
+        ];
+        core.contains(&self.opcode) || later.contains(&self.op)
+    }
+
     pub fn new(op: Op, ty: Id, result: Id, operands: Vec<u32>) -> Self {
         Self { opcode: op as u16, op, ty, result, operands }
     }
@@ -272,10 +284,26 @@ impl Module {
             .then(|| (self.sets.get(&inst.id(0)).copied().unwrap_or(ExtSet::Unknown), inst.word(1)))
     }
 
+    /// Whether an instruction only tells a debugger about the source.
+    pub fn describes_source(&self, inst: &Instruction) -> bool {
+        matches!(inst.op, Op::Line | Op::NoLine)
+            || matches!(self.extended(inst), Some((ExtSet::DebugInfo, _)))
+    }
+
     /// Whether the instruction only describes the program, and may be left out.
     pub fn is_debug(&self, inst: &Instruction) -> bool {
         matches!(inst.op, Op::Line | Op::NoLine)
             || matches!(self.extended(inst), Some((ExtSet::DebugInfo | ExtSet::NonSemantic, _)))
+    }
+
+    pub fn has_capability(&self, wanted: spirv::Capability) -> bool {
+        self.globals().iter().any(|inst| inst.op == Op::Capability && inst.word(0) == wanted as u32)
+    }
+
+    /// The version of GLSL that it was compiled from, if it tells.
+    pub fn glsl_version(&self) -> Option<u32> {
+        let source = self.globals().iter().find(|inst| inst.op == Op::Source)?;
+        (source.word(0) == spirv::SourceLanguage::GLSL as u32).then(|| source.word(1))
     }
 
     /// The instructions that name or decorate `id`.

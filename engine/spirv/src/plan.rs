@@ -1,9 +1,14 @@
 //! All that the back ends know of a dispatch before they run it.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashMap;
+use spirv::Op;
 use trace_format::{Dispatch, Location, Maps, MemoryId, SiteId, Table};
 
-use crate::{Constants, EntryPoint, Flow, Id, Layouts, Module, PointerPath, SpirvError};
+use crate::{
+    Constants, EntryPoint, Flow, Id, Layouts, Module, PointerPath, Ports, Sink, SpirvError,
+};
 
 /// A module with its maps and probe sites. It is a pure function of the dispatch.
 #[derive(Clone, Debug)]
@@ -12,6 +17,9 @@ pub struct Plan {
     pub constants: Constants,
     pub layouts: Layouts,
     pub entry: EntryPoint,
+    pub ports: Ports,
+    /// Where the results of a vertex or a fragment shader go.
+    pub sinks: Vec<Sink>,
     pub maps: Maps,
     /// How to record each site.
     pub probes: Table<SiteId, Probe>,
@@ -42,7 +50,10 @@ pub enum When {
 pub enum Source {
     Value(Id),
     Constant(u32),
-    /// What a pointer to a thread's own variable points to.
+    /// An integer times a constant, in 32 bits.
+    Scaled(Id, u32),
+    /// What a pointer to a thread's own variable points to; for an element of a cooperative matrix,
+    /// the whole matrix.
     Contents(Id),
     /// Flattened scalars from the root of this pointer's [`PointerPath`].
     ScalarOffset(Id),
@@ -51,12 +62,20 @@ pub enum Source {
     Memory,
     /// The access's index into a descriptor array.
     Element,
+    /// The memory whose binding holds the sampler of the access's sampled image.
+    Sampler,
+    /// That sampler's index into a descriptor array.
+    SamplerElement,
     /// The access's bytes from the start of its memory.
     ByteOffset,
     /// This texel as its buffer holds it: the format's channels, in the format's scalar.
     Texel(Id),
     /// What the site's atomic left in memory.
     Stored,
+    /// The X and Y of the lane's pixel.
+    Pixel,
+    /// What is stored to the sink at this position.
+    Sunk(usize),
 }
 
 impl Plan {
@@ -64,18 +83,21 @@ impl Plan {
         let module = Module::parse(&dispatch.module)?;
         let constants = Constants::new(&module, &dispatch.specialization);
         let layouts = Layouts::new(&module, &constants)?;
-        let entry = EntryPoint::find(&module, &dispatch.entry)?;
-        let built = crate::maps::build(dispatch, &module, &constants, layouts, &entry)?;
+        let entry = EntryPoint::of_stage(&module, &dispatch.entry, dispatch.stage())?;
+        let ports = Ports::new(&module, &constants, &layouts, &entry)?;
+        let built = crate::maps::build(dispatch, &module, &constants, layouts, &entry, &ports)?;
         let mut sites_at = FxHashMap::<usize, Vec<SiteId>>::default();
         for (id, site) in built.maps.sites.iter() {
             sites_at.entry(site.instruction as usize).or_default().push(id);
         }
-        let crate::maps::Built { maps, layouts, probes, flows, memories, locations } = built;
+        let crate::maps::Built { maps, layouts, probes, flows, memories, locations, sinks } = built;
         Ok(Self {
             module,
             constants,
             layouts,
             entry,
+            ports,
+            sinks,
             maps,
             probes,
             flows,
@@ -93,6 +115,31 @@ impl Plan {
     /// The memory that a variable of the module stands for.
     pub fn memory(&self, variable: Id) -> Option<MemoryId> {
         self.memories.get(&variable).copied()
+    }
+
+    /// The memories that the functions of the entry point name, which Vulkan calls statically used.
+    pub fn used_memories(&self) -> BTreeSet<MemoryId> {
+        let blocks = self.flows.values().flat_map(|flow| &flow.blocks);
+        let code = blocks.flat_map(|block| &self.module.instructions()[block.range.clone()]);
+        let pointers = code.flat_map(|inst| match inst.op {
+            Op::FunctionCall | Op::CopyMemory | Op::Select | Op::Phi => inst.words_from(0),
+            _ => &inst.operands[..inst.operands.len().min(1)],
+        });
+        pointers.filter_map(|&word| self.memory(Id(word))).collect()
+    }
+
+    /// The memory that device addresses reach, if the module goes through any.
+    pub fn addressed(&self) -> Option<MemoryId> {
+        let mut all = self.maps.memories.iter().rev();
+        all.find(|(_, memory)| memory.space == trace_format::Space::Addressed).map(|(id, _)| id)
+    }
+
+    /// The sink that a site stores to, if it is such a site.
+    pub fn sink_of(&self, site: SiteId) -> Option<Sink> {
+        self.probes[site].sources.iter().find_map(|source| match source {
+            Source::Sunk(index) => Some(self.sinks[*index]),
+            _ => None,
+        })
     }
 
     /// The line of the instruction at `position`.

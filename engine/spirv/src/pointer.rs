@@ -18,6 +18,9 @@ pub struct PointerPath {
     pub steps: Vec<PathStep>,
     /// What it points to, with the layout that it has there.
     pub ty: TypeId,
+    /// For a pointer to an element of a cooperative matrix, its index among the lane's own. The path
+    /// then ends at the matrix.
+    pub own_element: Option<Id>,
 }
 
 /// One index of an access chain.
@@ -40,6 +43,7 @@ impl PathStep {
         let types = layouts.types();
         let count = |ty| types.scalar_count(ty).min(u32::MAX.into()) as u32;
         match &types[ty] {
+            Type::Sequence { shape: trace_format::Shape::Cooperative, .. } => None,
             &Type::Sequence { element, len, stride, .. } => Some((
                 Self::Element { index, bytes: stride, scalars: count(element), len },
                 element,
@@ -56,6 +60,38 @@ impl PathStep {
 }
 
 impl PointerPath {
+    /// The bytes that its members alone add to its root.
+    pub(crate) fn member_bytes(&self) -> u64 {
+        let own = |step: &PathStep| match *step {
+            PathStep::Member { bytes, .. } => u64::from(bytes),
+            PathStep::Element { .. } => 0,
+        };
+        self.steps.iter().map(own).sum()
+    }
+
+    /// Code for the device address that it leads to. `emit` gives an instruction or a constant whose type
+    /// is an integer of 64 bits. Only the root is converted, since NVIDIA's driver takes each matrix
+    /// for a column-major one when it converts a chain.
+    pub(crate) fn device_address(
+        &self,
+        module: &Module,
+        mut emit: impl FnMut(Op, &[u32]) -> Id,
+    ) -> Option<Id> {
+        let mut address = emit(Op::ConvertPtrToU, &[self.root.0]);
+        for step in &self.steps {
+            if let PathStep::Element { index, bytes, .. } = *step {
+                let is_wide = crate::scalar_type(module, module.type_of(index))?.bits() == 64;
+                let index = if is_wide { index } else { emit(Op::SConvert, &[index.0]) };
+                let stride = emit(Op::Constant, &[bytes, 0]);
+                let offset = emit(Op::IMul, &[index.0, stride.0]);
+                address = emit(Op::IAdd, &[address.0, offset.0]);
+            }
+        }
+        let members = self.member_bytes();
+        let members = emit(Op::Constant, &[members as u32, (members >> 32) as u32]);
+        Some(emit(Op::IAdd, &[address.0, members.0]))
+    }
+
     pub fn new(
         module: &Module,
         constants: &Constants,
@@ -72,11 +108,14 @@ impl PointerPath {
         let mut ty = layouts.of(pointee);
         let mut steps = Vec::new();
         for index in indices {
+            if layouts.types().matrix(ty).is_some() {
+                return Some(Self { root, element, steps, ty, own_element: Some(index) });
+            }
             let (step, inner) = PathStep::into(layouts, ty, index, constants.word(index))?;
             steps.push(step);
             ty = inner;
         }
-        Some(Self { root, element, steps, ty })
+        Some(Self { root, element, steps, ty, own_element: None })
     }
 }
 
@@ -95,6 +134,7 @@ impl Module {
     pub fn is_shared(&self, pointer: Id) -> bool {
         use StorageClass::{PushConstant, StorageBuffer, Uniform, Workgroup};
         matches!(self.storage_of(pointer), Some(StorageBuffer | Uniform | PushConstant | Workgroup))
+            || self.is_address(self.type_of(pointer))
     }
 
     /// Whether `ty` is that of a device address.
@@ -120,7 +160,12 @@ impl Module {
                         return true;
                     }
                 }
-                Op::CopyObject | Op::Image | Op::ImageTexelPointer | Op::Load => {}
+                Op::SampledImage if is_marked(link.id(1)) => return true,
+                Op::CopyObject
+                | Op::Image
+                | Op::SampledImage
+                | Op::ImageTexelPointer
+                | Op::Load => {}
                 _ => break,
             }
         }
@@ -140,7 +185,7 @@ impl Module {
     }
 
     /// The root of a pointer, and all the indices from there.
-    pub(crate) fn pointer_links(&self, mut pointer: Id) -> (Id, Vec<Id>) {
+    pub fn pointer_links(&self, mut pointer: Id) -> (Id, Vec<Id>) {
         let mut indices = Vec::new();
         for _ in 0..MAX_LINKS {
             let link =

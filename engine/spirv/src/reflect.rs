@@ -1,10 +1,10 @@
-//! What a module asks of its host: buffers, push constants and specialization constants, by name.
+//! What a module asks of its host: buffers, images, push constants and specialization constants, by name.
 
 use rustc_hash::FxHashSet;
-use spirv::{Decoration, Dim, ImageFormat, Op, StorageClass};
-use trace_format::{Scalar, Texel};
+use spirv::{Decoration, Op, StorageClass};
+use trace_format::{ImageKind, Scalar, Texel};
 
-use crate::{Constants, Id, Instruction, Module, scalar_type};
+use crate::{Constants, Id, ImageType, Instruction, Module, scalar_type};
 
 /// A variable that the host fills.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,9 +32,29 @@ pub enum ResourceKind {
     Push,
     /// A texel buffer, with the format that the module suggests.
     Texel(Texel),
+    /// A storage or sampled image, or a texel buffer with a normalized or packed format.
+    Image(ImageType),
+    Sampler,
+    /// An image and a sampler in one descriptor.
+    Combined(ImageType),
 }
 
-/// How many buffers a [`Resource`] stands for.
+impl ResourceKind {
+    /// Whether it is a block of members, and no image, texel buffer or sampler.
+    pub fn is_block(self) -> bool {
+        matches!(self, Self::Storage | Self::Uniform | Self::Push)
+    }
+
+    pub fn image(self) -> Option<ImageType> {
+        if let Self::Image(image) | Self::Combined(image) = self { Some(image) } else { None }
+    }
+
+    pub fn has_sampler(self) -> bool {
+        matches!(self, Self::Sampler | Self::Combined(_))
+    }
+}
+
+/// How many descriptors a [`Resource`] stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Descriptors {
     One,
@@ -43,11 +63,11 @@ pub enum Descriptors {
 }
 
 impl Resource {
-    /// Every buffer and push block of the module, in the order of declaration.
+    /// Every buffer, image, sampler and push block of the module, in the order of declaration.
     pub fn all(module: &Module, constants: &Constants) -> Vec<Self> {
         let code = &module.instructions()[module.globals().len()..];
         let code = code.iter().filter(|inst| !module.is_debug(inst));
-        let mentioned: FxHashSet<Id> = code.flat_map(|inst| inst.ids_from(0)).collect();
+        let mentioned: FxHashSet<Id> = code.flat_map(|inst| module.id_operands(inst)).collect();
         let variables = module.globals().iter().filter(|inst| inst.op == Op::Variable);
         variables.filter_map(|inst| Self::of(module, constants, inst, &mentioned)).collect()
     }
@@ -80,8 +100,19 @@ impl Resource {
             StorageClass::Uniform | StorageClass::StorageBuffer => {
                 (ResourceKind::Storage, any_member_writable())
             }
-            StorageClass::UniformConstant if is_texel_buffer(def) => {
-                (ResourceKind::Texel(texel_format(module, def)?), def.word(5) == 2)
+            StorageClass::UniformConstant if def.op == Op::TypeSampler => {
+                (ResourceKind::Sampler, false)
+            }
+            StorageClass::UniformConstant => {
+                let image = ImageType::of(module, ty)?;
+                let kind = match plain_texel(image) {
+                    Some(texel) => ResourceKind::Texel(texel),
+                    None if def.op == Op::TypeImage || image.kind == ImageKind::Buffer => {
+                        ResourceKind::Image(image)
+                    }
+                    None => ResourceKind::Combined(image),
+                };
+                (kind, image.storage)
             }
             _ => return None,
         };
@@ -99,24 +130,15 @@ impl Resource {
     }
 }
 
-pub(crate) fn is_texel_buffer(ty: &Instruction) -> bool {
-    ty.op == Op::TypeImage && ty.word(1) == Dim::DimBuffer as u32
-}
-
-fn texel_format(module: &Module, image: &Instruction) -> Option<Texel> {
-    let sampled = scalar_type(module, image.id(0))?;
-    let format = format!("{:?}", ImageFormat::from_u32(image.word(6))?);
-    let letters = format.bytes().take_while(|letter| b"Rgba".contains(letter)).count();
-    let channels = if letters == 0 { 4 } else { letters as u8 };
-    let scalar = match (sampled, &format[letters..]) {
-        (Scalar::Float(_), "16f") => Scalar::Float(16),
-        (Scalar::Int(_), "16i") => Scalar::Int(16),
-        (Scalar::Int(_), "8i") => Scalar::Int(8),
-        (Scalar::Uint(_), "16ui") => Scalar::Uint(16),
-        (Scalar::Uint(_), "8ui") => Scalar::Uint(8),
-        _ => sampled,
+/// The texel of a texel buffer whose channels are plain numbers.
+fn plain_texel(image: ImageType) -> Option<Texel> {
+    (image.kind == ImageKind::Buffer).then_some(())?;
+    let Some(format) = image.format else {
+        return Some(Texel { scalar: image.scalar, channels: 4 });
     };
-    Some(Texel { scalar, channels })
+    let texel = format.plain()?;
+    let is_narrow = texel.scalar.bits() < image.scalar.bits();
+    Some(if is_narrow { texel } else { Texel { scalar: image.scalar, ..texel } })
 }
 
 /// A constant that the host may replace.

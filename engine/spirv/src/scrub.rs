@@ -16,18 +16,24 @@ pub fn scrub(
 ) -> Result<(Module, Vec<SourceFile>), SpirvError> {
     let Mentions { files, blanked } = Mentions::find(module);
     let mut names = FxHashMap::default();
-    let mut sources = Vec::<SourceFile>::new();
+    let (mut sources, mut paths) = (Vec::<SourceFile>::new(), Vec::new());
     for (id, text) in files {
         let Some(old) = module.string(id) else { continue };
         let name = rename(&old);
         let text = without_preamble(&text).replace("\r\n", "\n");
-        let text = if old.contains('/') { text.replace(&old, &name) } else { text };
+        paths.extend(old.contains(['/', '\\']).then(|| (old, name.clone())));
         match sources.iter_mut().find(|source| source.name == name) {
             Some(known) if known.text.is_empty() => known.text = text,
             Some(_) => {}
             None => sources.push(SourceFile { name: name.clone(), text }),
         }
         names.insert(id, name);
+    }
+    // Preprocessed text names other files too, in its `#line` directives.
+    for (source, (old, name)) in
+        (0..sources.len()).flat_map(|at| paths.iter().map(move |it| (at, it)))
+    {
+        sources[source].text = sources[source].text.replace(old, name);
     }
     let mut instructions = Vec::with_capacity(module.instructions().len());
     for inst in module.instructions() {

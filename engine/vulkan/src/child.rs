@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use trace_format::Progress;
+use wavedbg_progress::Progress;
 
 use crate::protocol::{self, Blobs, Failure, Reply, Request};
 use crate::{DeviceError, DeviceInfo, WORKER_ARGUMENT};
@@ -123,6 +123,12 @@ impl Child {
             Reply::Failed(Failure::NoLoader(cause)) => Err(DeviceError::NoLoader(cause)),
             Reply::Failed(Failure::NoDevice(cause)) => Err(DeviceError::NoDevice(cause)),
             Reply::Failed(Failure::Lost) => Err(DeviceError::Lost(doing)),
+            Reply::Failed(Failure::Lacks(what)) => {
+                Err(DeviceError::Lacks { device: "the device".to_owned(), what })
+            }
+            Reply::Failed(Failure::Invalid(message)) => {
+                Err(DeviceError::Invalid { doing, message })
+            }
             Reply::Failed(Failure::Other(cause)) => Err(DeviceError::Failed { doing, cause }),
             Reply::Done | Reply::Devices(_) | Reply::Dispatched(_) => Ok((reply, blobs)),
         }

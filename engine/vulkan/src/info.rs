@@ -19,16 +19,23 @@ pub struct DeviceInfo {
     pub wave_sizes: Vec<u32>,
     /// Lower for a kind of device that is faster.
     pub(crate) rank: u8,
-    pub(crate) version: u32,
+    /// Its version of Vulkan, packed as the API has it.
+    pub version: u32,
     pub(crate) is_lavapipe: bool,
     /// Whether a pipeline has to say which wave size it wants.
     pub(crate) varies_waves: bool,
+    /// Whether it has several wave sizes, and a compute pipeline cannot choose among them.
+    pub(crate) picks_waves: bool,
     /// `VkSubgroupFeatureFlags`, for compute shaders.
     pub(crate) wave_ops: u32,
+    /// The `VkShaderStageFlags` of the stages that have them.
+    pub(crate) wave_stages: u32,
     /// Those of [`crate::features::FEATURES`] that it has, and its float controls.
     pub(crate) features: Vec<String>,
     pub(crate) extensions: Vec<String>,
     pub(crate) limits: Limits,
+    /// The multiply-adds of cooperative matrices that its waves can do.
+    pub(crate) matrices: Vec<crate::matrices::Product>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,9 +50,26 @@ pub(crate) struct Limits {
     pub storage_bytes: u64,
     pub uniform_bytes: u32,
     pub texels: u32,
+    /// What the offset of each kind of view must be a multiple of.
+    pub storage_alignment: u64,
+    pub uniform_alignment: u64,
+    pub texel_alignment: u64,
     pub sets: u32,
     pub storage_buffers: u32,
     pub uniform_buffers: u32,
+    pub sampled_images: u32,
+    pub storage_images: u32,
+    pub samplers: u32,
+    pub targets: u32,
+    pub attributes: u32,
+    pub vertex_stride: u32,
+    /// The locations between a vertex and a fragment shader.
+    pub varyings: u32,
+    /// The pixels along a side of a draw.
+    pub side: u32,
+    /// The bits of two floats: the largest bias of a sampler, and its largest anisotropy.
+    pub lod_bias: u32,
+    pub anisotropy: u32,
     /// The largest heap of device memory.
     pub memory_bytes: u64,
 }

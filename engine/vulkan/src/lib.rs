@@ -5,11 +5,16 @@
 //! one error message, and never the program or its terminal. The worker does as it is told: every
 //! decision is taken on this side, in safe code.
 
+mod addresses;
 mod child;
+mod draws;
 mod features;
+mod images;
 mod info;
 mod job;
+mod legal;
 mod logs;
+mod matrices;
 mod merge;
 mod needs;
 mod nesting;
@@ -22,7 +27,8 @@ use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
-use trace_format::{Dispatch, Execution, Progress, RunOptions};
+use trace_format::{Dispatch, Execution, RunOptions};
+use wavedbg_progress::Progress;
 use wavedbg_spirv::Plan;
 
 use child::Child;
@@ -93,6 +99,8 @@ pub enum DeviceError {
     Lost(&'static str),
     #[error("the driver failed while {doing}: {cause}")]
     Failed { doing: &'static str, cause: String },
+    #[error("the validation layer objected while {doing}: {message}")]
+    Invalid { doing: &'static str, message: String },
     #[error("the driver crashed while {doing} ({cause})")]
     Crashed { doing: &'static str, cause: String },
     #[error("the driver was still {doing} after {seconds} s; --timeout gives it longer")]

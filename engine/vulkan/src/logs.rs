@@ -1,5 +1,6 @@
 //! The log buffer on the host's side: how large it should be, and what each thread wrote to it.
 
+use trace_format::Fragment;
 use wavedbg_spirv::LogShape;
 
 use crate::DeviceError;
@@ -90,6 +91,17 @@ impl Logs {
     pub fn summary(&self, column: u32) -> Summary {
         let [cells, wave, lane, wave_size] = [0, 1, 2, 3].map(|word| self.at(column, 0, word));
         Summary { cells, wave, lane, wave_size }
+    }
+
+    /// The pixel of a column of a fragment shader, and its wave size. None for a helper.
+    pub fn fragment(&self, column: u32) -> Option<(Fragment, u32)> {
+        let [place, triangle, size] = [1, 2, 3].map(|word| self.at(column, 0, word));
+        (size > 0).then_some((Fragment { x: place & 0xffff, y: place >> 16, triangle }, size))
+    }
+
+    /// The slots that the waves of a fragment shader asked for.
+    pub fn slots_taken(&self) -> u32 {
+        self.bytes.as_chunks().0.get(3).map_or(0, |&word| u32::from_le_bytes(word))
     }
 
     /// A word of the burst that begins at this cell of a thread's log; zero behind the last row.

@@ -9,11 +9,13 @@ use std::cmp::Reverse;
 
 use half::f16;
 use trace_format::{
-    Barrier, ColumnSource, Lane, LaneMask, Maps, Site, SiteId, SiteKind, Wave, WaveLog,
+    Addresses, Barrier, ColumnSource, Lane, LaneMask, Maps, ShaderStage, Site, SiteId, SiteKind,
+    Wave, WaveLog,
 };
-use wavedbg_spirv::{Burst, Instrumented, Piece, Plan, UNKNOWN_MEMORY};
+use wavedbg_spirv::{Burst, Instrumented, MatrixLayout, Piece, Plan, UNKNOWN_MEMORY};
 
 use crate::DeviceError;
+use crate::draws::Part;
 use crate::logs::Logs;
 use crate::nesting::{Nesting, is_in};
 
@@ -23,6 +25,13 @@ pub struct Merged {
     pub cut: bool,
     /// False if a ballot named a lane that did not log the same event.
     pub is_consistent: bool,
+}
+
+/// What is needed to read the pieces that hold an address, or an element of a matrix.
+#[derive(Default)]
+pub struct Keys {
+    pub addresses: Addresses,
+    pub matrices: Vec<MatrixLayout>,
 }
 
 /// A burst as a lane logged it.
@@ -50,6 +59,7 @@ struct Merger<'a> {
     logs: &'a Logs,
     maps: &'a Maps,
     instrumented: &'a Instrumented,
+    keys: &'a Keys,
     mask_words: usize,
     lanes: Vec<Cursor>,
     nesting: Nesting<'a>,
@@ -57,6 +67,10 @@ struct Merger<'a> {
     last_runs: Vec<usize>,
     /// The lanes that have events left.
     live: LaneMask,
+    /// The lanes that a mask may hold.
+    present: LaneMask,
+    /// Those that a ballot may name, though they log nothing.
+    helpers: LaneMask,
     /// Whether a lane's next event did not fit the buffer.
     cut: bool,
     is_consistent: bool,
@@ -67,27 +81,47 @@ pub fn group(
     slot: u32,
     plan: &Plan,
     instrumented: &Instrumented,
+    keys: &Keys,
+    wave_size: u32,
+) -> Result<Merged, DeviceError> {
+    let part = |threads| Part { slot, threads, helpers: LaneMask::EMPTY };
+    let parts = places(logs, slot, wave_size)?.into_iter().map(part).collect();
+    waves(logs, parts, plan, instrumented, keys, wave_size)
+}
+
+pub fn waves(
+    logs: &Logs,
+    parts: Vec<Part>,
+    plan: &Plan,
+    instrumented: &Instrumented,
+    keys: &Keys,
     wave_size: u32,
 ) -> Result<Merged, DeviceError> {
     let mut merged = Merged { waves: Vec::new(), cut: false, is_consistent: true };
-    for threads in places(logs, slot, wave_size)? {
-        let cursor = |thread: &Option<u32>| {
-            let column = slot * logs.threads + (*thread)?;
+    let has_pixels = plan.entry.stage() == Some(ShaderStage::Fragment);
+    for Part { slot, threads, helpers } in parts {
+        let filled = (0..).zip(&threads).filter_map(|(lane, thread)| thread.map(|_| Lane(lane)));
+        let cursor = |(lane, thread): (u32, &Option<u32>)| {
+            let column =
+                slot * logs.threads + thread.map(|own| if has_pixels { lane } else { own })?;
             Some(Cursor { column, end: logs.summary(column).cells, ..Cursor::default() })
         };
         let mut merger = Merger {
             logs,
             maps: &plan.maps,
             instrumented,
+            keys,
             mask_words: wave_size.div_ceil(32) as usize,
-            lanes: threads.iter().map(|thread| cursor(thread).unwrap_or_default()).collect(),
+            lanes: (0..).zip(&threads).map(|thread| cursor(thread).unwrap_or_default()).collect(),
             nesting: Nesting::new(&plan.maps),
             last_runs: vec![0; instrumented.bursts.len()],
             live: LaneMask::first_lanes(wave_size),
+            present: if has_pixels { filled.collect() } else { !LaneMask::EMPTY },
+            helpers,
             cut: false,
             is_consistent: true,
         };
-        merged.waves.push(Wave { log: merger.merge()?, threads });
+        merged.waves.push(Wave { log: merger.merge()?, threads, helpers });
         merged.cut |= merger.cut;
         merged.is_consistent &= merger.is_consistent;
     }
@@ -122,12 +156,22 @@ impl Merger<'_> {
         self.read_heads(self.live)?;
         let mut ready = Vec::new();
         while !self.cut && !self.live.is_empty() {
-            let Head { burst: number, mask, .. } = self.next_burst(&mut ready);
+            let Head { burst: number, mask: all, .. } = self.next_burst(&mut ready);
+            let mask = all & !self.helpers;
             let burst = &self.instrumented.bursts[number];
             for event in &burst.events {
-                log.push(event.site, mask, barriers);
-                self.push_columns(&mut log, &event.columns, mask);
                 let site = &self.maps.sites[event.site];
+                log.push(
+                    event.site,
+                    if site.kind.leaves_helpers_out() { mask } else { all },
+                    barriers,
+                );
+                self.push_columns(&mut log, &event.columns, mask);
+                match site.kind {
+                    SiteKind::Demote => self.helpers |= all,
+                    SiteKind::Terminate => self.present &= !all,
+                    _ => {}
+                }
                 self.nesting.pass(site, mask);
                 barriers += u32::from(site.kind == SiteKind::Barrier(Barrier::Workgroup));
             }
@@ -160,7 +204,8 @@ impl Merger<'_> {
             self.cut |= cursor.cell + cells > capacity;
             let mask =
                 (0..self.mask_words).fold(0, |all, at| all | u128::from(word(1 + at)) << (32 * at));
-            cursor.head = Some(Head { burst, site: events[0].site, mask: LaneMask(mask) });
+            cursor.head =
+                Some(Head { burst, site: events[0].site, mask: LaneMask(mask) & self.present });
         }
         Ok(())
     }
@@ -173,7 +218,7 @@ impl Merger<'_> {
             let head = self.lanes[lane.index()].head.expect("a live lane has an event");
             let has_it = |other: &Lane| self.lanes[other.index()].head == Some(head);
             let sharing = (head.mask & self.live).lanes().filter(has_it).chain([lane]).collect();
-            ready.extend((sharing == head.mask).then_some(head));
+            ready.extend((sharing == head.mask & !self.helpers).then_some(head));
             first = first.or(Some(Head { mask: sharing, ..head }));
             unseen &= !sharing;
         }
@@ -212,14 +257,52 @@ impl Merger<'_> {
             && self.last_runs[other.burst] <= self.latest(other.mask)
     }
 
+    /// Adds the matrix that the columns begin with, row by row, and returns the columns after it.
+    fn push_matrix<'c>(
+        &self,
+        log: &mut WaveLog,
+        layout: &MatrixLayout,
+        columns: &'c [(Piece, [usize; 2])],
+        mask: LaneMask,
+    ) -> &'c [(Piece, [usize; 2])] {
+        for holder in &layout.holders {
+            let source = match holder.filter(|&(lane, _)| mask.contains(lane)) {
+                Some((lane, own)) => {
+                    let cursor = &self.lanes[lane.index()];
+                    let word = self.logs.word(cursor.column, cursor.cell, columns[own].1[0]);
+                    ColumnSource::Uniform(layout.bits(word).into())
+                }
+                None => ColumnSource::NotRecorded,
+            };
+            log.push_column(source, LaneMask::EMPTY);
+        }
+        &columns[layout.holders.len()..]
+    }
+
     fn push_columns(&self, log: &mut WaveLog, columns: &[(Piece, [usize; 2])], mask: LaneMask) {
         let [mut low, mut high] = [[0; 128]; 2];
         let mut unknown = 0u32;
-        for &(piece, words) in columns {
+        let mut rest = columns;
+        while let [(piece, words), after @ ..] = rest {
+            let (piece, words) = (*piece, *words);
+            if let Piece::OwnElement(table) = piece {
+                rest = self.push_matrix(log, &self.keys.matrices[usize::from(table)], rest, mask);
+                continue;
+            }
+            rest = after;
             for (half, word) in [&mut low, &mut high].into_iter().zip(words).take(piece.words()) {
                 for lane in mask.lanes() {
                     let cursor = &self.lanes[lane.index()];
                     half[lane.index()] = self.logs.word(cursor.column, cursor.cell, word);
+                }
+            }
+            if let Piece::BufferAt | Piece::OffsetAt = piece {
+                for lane in mask.lanes().map(Lane::index) {
+                    let place = self
+                        .keys
+                        .addresses
+                        .resolve(u64::from(high[lane]) << 32 | u64::from(low[lane]));
+                    low[lane] = place[usize::from(piece == Piece::OffsetAt)];
                 }
             }
             let mut convert = |to: &dyn Fn(u32) -> Option<u32>| {
@@ -235,7 +318,11 @@ impl Merger<'_> {
                     unknown = 3;
                     false
                 }
-                Piece::Missing => false,
+                Piece::Minifloat(kind) => {
+                    convert(&|word| Some(kind.encode(f32::from_bits(word).into()))).is_some()
+                }
+                Piece::BufferAt | Piece::OffsetAt => true,
+                Piece::Missing | Piece::OwnElement(_) | Piece::OthersElement => false,
                 Piece::Fixed(_) | Piece::Bits(_) | Piece::Pair | Piece::Memory => true,
             };
             let first = low[mask.first().map_or(0, Lane::index)];
@@ -295,11 +382,22 @@ mod tests {
         let path = format!("{root}/../../tests/traces/nvidia-return-in-case.wavetrace");
         let trace = Trace::open(path.as_ref()).unwrap();
         let (plan, record) = (Plan::new(&trace.dispatch).unwrap(), &trace.options.record);
-        let how = Instrumenting { wave_size: 32, groups: [1; 3], record, has: &|_| true };
+        let how = Instrumenting {
+            wave_size: 32,
+            groups: [1; 3],
+            record,
+            has: &|_| true,
+            rolls_all_loops: true,
+            drawing: Default::default(),
+        };
         let instrumented = instrument(&plan, how).unwrap();
         let logs = logs_of(&trace.execution.groups[0].waves[0].log, &instrumented, 4);
 
-        let log = group(&logs, 0, &plan, &instrumented, 32).unwrap().waves.remove(0).log;
+        let log = group(&logs, 0, &plan, &instrumented, &Keys::default(), 32)
+            .unwrap()
+            .waves
+            .remove(0)
+            .log;
         let site = |step: usize| &plan.maps.sites[log.site(step)];
         let ops = (0..log.len()).filter(|&step| matches!(site(step).kind, SiteKind::WaveOp { .. }));
         let order: Vec<_> =

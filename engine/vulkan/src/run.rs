@@ -1,20 +1,29 @@
 //! One dispatch from start to end: plain first, then with probes until the log fits.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use spirv::Capability;
 use trace_format::{
-    Backend, BufferId, Dispatch, Ending, Execution, GroupLog, MAX_BUFFER_BYTES, Output, Progress,
-    Record, RunOptions, Space, Table,
+    Addresses, AllocationId, Backend, BufferId, Dispatch, Ending, Execution, Group, GroupLog,
+    MAX_BUFFER_BYTES, MemoryTable, NamedScalar, Output, Record, RunOptions, Scalar, ShaderStage,
+    TILE, Table,
 };
-use wavedbg_spirv::{Instrumented, Instrumenting, LogShape, Module, Plan, instrument, stripped};
+use wavedbg_progress::Progress;
+use wavedbg_spirv::{
+    Drawing, Instrumented, Instrumenting, LogShape, Module, Plan, instrument, stripped,
+    with_instance_output,
+};
 
 use crate::child::{Child, Step};
 use crate::job::Translation;
 use crate::logs::{Logs, Room};
 use crate::needs::{Needs, feature_of};
 use crate::protocol::{Blobs, Job, Reply, Request};
-use crate::{DeviceError, DeviceInfo, DeviceRun, DeviceTimes, Settings, merge};
+use crate::{
+    DeviceError, DeviceInfo, DeviceRun, DeviceTimes, Settings, addresses, draws, legal, matrices,
+    merge,
+};
 
 /// The most runs with probes. One is rarely short twice, unless its length depends on timing.
 const MAX_ATTEMPTS: u32 = 4;
@@ -33,6 +42,8 @@ pub struct Run<'a> {
 pub struct Prepared {
     job: Job,
     plain: Module,
+    /// A draw's vertex shader: plain, and for the run that records.
+    vertex: Option<[Module; 2]>,
     instrumented: Option<Instrumented>,
     record: Record,
 }
@@ -42,35 +53,91 @@ impl Run<'_> {
         let Self { dispatch, plan, device, .. } = *self;
         let unsuitable =
             |error: wavedbg_spirv::SpirvError| DeviceError::Unsuitable(error.to_string());
+        dispatch.check_draw().map_err(DeviceError::Unsuitable)?;
+        if dispatch.stage() == ShaderStage::Vertex {
+            let why = "a vertex shader runs alone only in the emulator; give it to a fragment shader with --vertex";
+            return Err(DeviceError::Unsuitable(why.to_owned()));
+        }
         for buffer in dispatch.buffers.values() {
             if buffer.contents.is_none() || buffer.size > MAX_BUFFER_BYTES {
                 let why = format!("buffer `{}` was dropped, or is larger than 2 GiB", buffer.name);
                 return Err(DeviceError::Unsuitable(why));
             }
         }
-        let plain = stripped(&plan.module, plan.entry.function).map_err(unsuitable)?;
+        let buffers = Addresses::new(dispatch);
+        let mend = |module: &Module| {
+            let module = legal::for_device(module, dispatch.language, device)?;
+            addresses::translated(module, dispatch, plan, &buffers)
+        };
+        let plain = stripped(&plan.module, plan.entry.function);
+        let plain = plain.and_then(|plain| mend(&plain)).map_err(unsuitable)?;
         let mut needs = Needs::new(device);
         needs.add(&plain)?;
         let wave_size = self.options.wave_size;
         device.check_wave_size(wave_size)?;
+        matrices::check(plan, wave_size, device)?;
+        let before = dispatch.vertex_stage();
+        let before_plan = before.as_ref().map(Plan::new).transpose().map_err(unsuitable)?;
+        let before = before.as_ref().zip(before_plan.as_ref());
+        let (mut drawing, mut vertex) = (Drawing::default(), None);
+        if let Some((stage, own)) = before {
+            if wave_size != device.wave_size {
+                return Err(device.lacks(format!(
+                    "waves of {wave_size} in a draw, where it has {}",
+                    device.wave_size
+                )));
+            } else if own.addressed().is_some() {
+                return Err(DeviceError::Unsuitable("the vertex shader goes through an address, which only the emulator follows there".to_owned()));
+            }
+            drawing = draws::drawing(dispatch, [plan, own], device)?;
+            let module = stripped(&own.module, own.entry.function);
+            let module = module
+                .and_then(|it| legal::for_device(&it, stage.language, device))
+                .map_err(unsuitable)?;
+            needs.add(&module)?;
+            let counting = drawing.instance_location.map(|at| with_instance_output(&module, at));
+            let counting = counting.unwrap_or_else(|| Ok(module.clone())).map_err(unsuitable)?;
+            vertex = Some([module, counting]);
+        }
 
         let mut record = self.options.record.clone();
         if let Record::Groups(chosen) = &mut record {
-            chosen.sort_unstable_by_key(|&[x, y, z]| [z, y, x]);
+            chosen.sort_unstable();
             chosen.dedup();
         }
         let has = |it: Capability| feature_of(it).is_none_or(|name| device.has(name));
-        let how = Instrumenting { wave_size, groups: dispatch.groups, record: &record, has: &has };
+        let how = Instrumenting {
+            wave_size,
+            groups: dispatch.groups,
+            record: &record,
+            has: &has,
+            rolls_all_loops: device.is_lavapipe,
+            drawing,
+        };
         let instrumented = (self.chosen_count(&record) > 0).then(|| instrument(plan, how));
-        let instrumented = instrumented.transpose().map_err(unsuitable)?;
-        if let Some(instrumented) = &instrumented {
-            needs
-                .add(&instrumented.module)
+        let mut instrumented = instrumented.transpose().map_err(unsuitable)?;
+        if let Some(instrumented) = &mut instrumented {
+            instrumented.module = mend(&instrumented.module).map_err(unsuitable)?;
+            let stores =
+                vertex.iter().try_for_each(|_| needs.require("fragment_stores_and_atomics"));
+            stores
+                .and_then(|()| needs.add(&instrumented.module))
                 .map_err(|error| DeviceError::Recording(error.into()))?;
         }
         let binding = instrumented.as_ref().map(|instrumented| instrumented.binding);
-        let job = Translation { dispatch, plan, device }.job(wave_size, needs, binding)?;
-        Ok(Prepared { job, plain, instrumented, record })
+        let memory = &MemoryTable::new(dispatch, &plan.maps);
+        let before = before.map(|(dispatch, plan)| Translation { dispatch, plan, memory, device });
+        let mut job = Translation { dispatch, plan, memory, device }.job(
+            wave_size,
+            needs,
+            binding,
+            before.as_ref(),
+        )?;
+        addresses::add_to(&mut job, plan, &buffers, device)?;
+        if let Some(tables) = instrumented.as_ref().and_then(|it| it.matrices.as_ref()) {
+            matrices::add_to(&mut job, tables);
+        }
+        Ok(Prepared { job, plain, vertex, instrumented, record })
     }
 
     pub fn perform(&self, prepared: Prepared, child: &mut Child) -> Result<DeviceRun, DeviceError> {
@@ -97,14 +164,19 @@ impl Run<'_> {
     fn fill(
         &self,
         run: &mut DeviceRun,
-        Prepared { job, plain, instrumented, record }: Prepared,
+        Prepared { job, plain, vertex, instrumented, record }: Prepared,
         child: &mut Child,
     ) -> Result<(), DeviceError> {
         let buffers = self.dispatch.buffers.values().iter();
-        let inputs: Vec<&[u8]> =
+        let mut inputs: Vec<&[u8]> =
             buffers.map(|buffer| buffer.contents.as_deref().map_or(&[][..], |it| it)).collect();
-        child.ask(&Request::Open(job), &inputs, self.step("making the buffers"))?;
-        self.compile(child, &plain)?;
+        let tables_buffer = job.buffers.len() - 1;
+        if let Some(tables) = instrumented.as_ref().and_then(|it| it.matrices.as_ref()) {
+            inputs.resize(tables_buffer, &[]);
+            inputs.push(&tables.contents);
+        }
+        child.ask(&Request::Open(job.into()), &inputs, self.step("making the buffers"))?;
+        self.compile(child, &plain, vertex.as_ref().map(|it| &it[0]))?;
         let running = Step { limit: self.settings.time_limit, ..self.step("running the shader") };
         run.times.plain = match self.best_dispatch(child, None, running) {
             Err(DeviceError::TimedOut { doing, seconds }) if doing == running.doing => {
@@ -119,8 +191,11 @@ impl Run<'_> {
         };
         let mut outputs = self.outputs(child)?;
         if let Some(instrumented) = &instrumented {
-            let recorded =
-                self.record(run, child, instrumented, &record).map_err(|error| match error {
+            let compiled =
+                self.compile(child, &instrumented.module, vertex.as_ref().map(|it| &it[1]));
+            let recorded = compiled
+                .and_then(|()| self.record(run, child, instrumented, &record, tables_buffer))
+                .map_err(|error| match error {
                     DeviceError::Interrupted => error,
                     _ => DeviceError::Recording(error.into()),
                 })?;
@@ -135,9 +210,18 @@ impl Run<'_> {
         Step::patient(doing, self.settings.time_limit, self.progress)
     }
 
-    fn compile(&self, child: &mut Child, module: &Module) -> Result<(), DeviceError> {
-        let bytes: Vec<u8> = module.to_words().into_iter().flat_map(u32::to_le_bytes).collect();
-        child.ask(&Request::Compile, &[&bytes], self.step("compiling the shader")).map(drop)
+    fn compile(
+        &self,
+        child: &mut Child,
+        module: &Module,
+        vertex: Option<&Module>,
+    ) -> Result<(), DeviceError> {
+        let bytes =
+            |module: &Module| module.to_words().into_iter().flat_map(u32::to_le_bytes).collect();
+        let blobs: [Vec<u8>; 2] = [bytes(module), vertex.map(bytes).unwrap_or_default()];
+        child
+            .ask(&Request::Compile, &[&blobs[0], &blobs[1]], self.step("compiling the shader"))
+            .map(drop)
     }
 
     /// Dispatches as often as the settings say, from the same inputs, and returns the shortest time.
@@ -181,11 +265,10 @@ impl Run<'_> {
         }
     }
 
-    fn chosen_group(&self, record: &Record, slot: u32) -> [u32; 3] {
-        let [width, height, _] = self.dispatch.groups;
+    fn chosen_group(&self, record: &Record, slot: u32) -> Group {
         match record {
             Record::Groups(chosen) => chosen[slot as usize],
-            Record::All => [slot % width, slot / width % height, slot / width / height],
+            Record::All => Group::at_index(slot.into(), self.dispatch.groups),
         }
     }
 
@@ -196,12 +279,17 @@ impl Run<'_> {
         child: &mut Child,
         instrumented: &Instrumented,
         record: &Record,
+        tables_buffer: usize,
     ) -> Result<Outputs, DeviceError> {
-        let (limits, threads) = (self.device.limits, self.plan.maps.group_threads());
+        let (limits, wave_size, has_pixels) =
+            (self.device.limits, self.options.wave_size, self.dispatch.draw.is_some());
+        let threads = if has_pixels { wave_size } else { self.plan.maps.group_threads() };
         let bytes = self.settings.log_bytes.min(limits.storage_bytes).min(limits.memory_bytes / 2);
         let room = Room { bytes, threads, spare_rows: instrumented.spare_rows() };
-        let chosen = self.chosen_count(record);
-        self.compile(child, &instrumented.module)?;
+        let mut chosen = self.chosen_count(record);
+        if has_pixels {
+            chosen *= u64::from(2 * TILE * TILE / wave_size);
+        }
         let mut fetch = |shape: LogShape, rows, dispatches: bool| {
             if dispatches {
                 let log = Some((room.buffer_bytes(shape), shape.header()));
@@ -211,16 +299,43 @@ impl Run<'_> {
             Logs::new(bytes.unwrap_or_default(), shape, threads, rows)
         };
         let mut summaries = fetch(room.first_shape(chosen), 0, true)?;
+        // Only a run tells how many waves a tile has, and the next may pack them otherwise.
+        let taken = u64::from(summaries.slots_taken());
+        if has_pixels && taken > u64::from(summaries.shape.slots) {
+            summaries = fetch(room.first_shape(taken + taken / 4), 0, true)?;
+        }
         for _ in 1..MAX_ATTEMPTS {
             let Some(larger) = room.larger_shape(&summaries) else { break };
             summaries = fetch(larger, 0, true)?;
         }
         let logs = fetch(summaries.shape, summaries.rows_used(), false)?;
 
+        let mut keys =
+            merge::Keys { addresses: Addresses::new(self.dispatch), matrices: Vec::new() };
+        if let Some(tables) = &instrumented.matrices {
+            keys.matrices =
+                tables.layouts(&self.read(child, &Request::ReadBuffer(tables_buffer))?.concat());
+        }
         let mut is_consistent = true;
-        for slot in 0..logs.shape.slots {
+        let (slots, mut tiles) = match has_pixels {
+            true => (0, draws::parts(&logs, wave_size)?),
+            false => (logs.shape.slots, BTreeMap::new()),
+        };
+        // A wave that lies in several tiles brings along some that were not chosen.
+        tiles.retain(|tile, _| !matches!(record, Record::Groups(chosen) if !chosen.contains(tile)));
+        let lacks_waves = logs.slots_taken() > logs.shape.slots;
+        for (group, parts) in tiles {
+            let merged = merge::waves(&logs, parts, self.plan, instrumented, &keys, wave_size)?;
+            is_consistent &= merged.is_consistent;
+            run.execution.groups.push(GroupLog {
+                group,
+                waves: merged.waves,
+                cut: merged.cut || lacks_waves,
+            });
+        }
+        for slot in 0..slots {
             let merged =
-                merge::group(&logs, slot, self.plan, instrumented, self.options.wave_size)?;
+                merge::group(&logs, slot, self.plan, instrumented, &keys, self.options.wave_size)?;
             is_consistent &= merged.is_consistent;
             let group = self.chosen_group(record, slot);
             run.execution.groups.push(GroupLog { group, waves: merged.waves, cut: merged.cut });
@@ -230,7 +345,7 @@ impl Run<'_> {
         if groups.iter().any(|group| group.cut) {
             run.notices.push(format!("{limit}, so later steps are missing; the outputs are whole"));
         }
-        if let Some(last) = groups.last_mut().filter(|_| kept < chosen) {
+        if let Some(last) = groups.last_mut().filter(|_| kept < chosen && !has_pixels) {
             last.cut = true;
             run.notices
                 .push(format!("{limit}, which hold the first {kept} of {chosen} workgroups"));
@@ -248,25 +363,29 @@ impl Run<'_> {
             let [plain, recorded] = [output, &recorded[id]].map(|it| it.as_ref()?.contents.as_deref());
             let (plain, recorded) = plain.zip(recorded).filter(|(a, b)| a != b)?;
             let byte = plain.iter().zip(recorded).position(|(a, b)| a != b)?;
-            let (path, scalar) = self.scalar_at(id, byte);
-            let start = byte - byte % scalar.bytes() as usize;
+            let NamedScalar { expression, scalar, offset } = self.scalar_at(id, byte as u32);
+            let start = offset as usize;
             let [plain, recorded] =
                 [plain, recorded].map(|bytes| scalar.number(scalar.read(bytes, start).unwrap_or(0)));
+            let mut views = self.dispatch.bindings.iter().flat_map(|slot| &slot.views);
+            let how = match views.any(|view| view.buffer == id && view.format.image().is_some()) {
+                true => "changes with recording".to_owned(),
+                false => format!("is {plain} without recording and {recorded} with it"),
+            };
             Some(format!(
-                "the outputs differ between two runs: {}{path} is {plain} without recording and {recorded} with it. Float rounding, atomics, a race, an undefined value or loose reconvergence can cause that. The recorded run is shown; --record none shows the other",
-                self.dispatch.buffers[id].name
+                "the outputs differ between two runs: {expression} {how}. Float rounding, atomics, a race, an undefined value or loose reconvergence can cause that. The recorded run is shown; --record none shows the other"
             ))
         })
     }
 
-    fn scalar_at(&self, buffer: BufferId, byte: usize) -> (String, trace_format::Scalar) {
-        let maps = &self.plan.maps;
-        let found = maps.memories.values().iter().find_map(|memory| {
-            let Space::Buffer { set, binding, .. } = memory.space else { return None };
-            self.dispatch.bound(set, binding).contains(&buffer).then_some(())?;
-            maps.types.path_at(memory.ty, byte as u64)
-        });
-        found.unwrap_or_else(|| (format!(" at byte {byte}"), trace_format::Scalar::Uint(8)))
+    fn scalar_at(&self, buffer: BufferId, byte: u32) -> NamedScalar {
+        let (maps, name) = (&self.plan.maps, &self.dispatch.buffers[buffer].name);
+        let table = MemoryTable::new(self.dispatch, maps);
+        table.scalar_at(maps, AllocationId::Buffer(buffer), byte).unwrap_or_else(|| NamedScalar {
+            expression: format!("{name} at byte {byte}"),
+            scalar: Scalar::Uint(8),
+            offset: byte,
+        })
     }
 }
 

@@ -8,6 +8,7 @@ use libtest_mimic::Trial;
 
 use crate::support::{project, trial};
 use targets::{TARGETS, Target};
+pub use targets::{sealed, unpacked};
 
 const ROUNDS: usize = 300;
 

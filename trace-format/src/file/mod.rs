@@ -3,25 +3,27 @@
 //! The same trace always gives the same bytes. Reading trusts nothing, starts nothing and opens no
 //! other file, and a trace that it returns has every id in range.
 
+mod blobs;
 mod chunk;
 mod read;
-mod sections;
+mod records;
+mod steps;
+mod v1;
 mod validate;
+mod wire;
 mod write;
 
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Cursor};
 use std::path::{Path, PathBuf};
 
 pub(crate) use chunk::Packed;
+pub use read::TraceFile;
+pub use write::TraceWriter;
 
 use crate::Trace;
 
 /// The version that this crate writes, and the newest that it reads.
-pub const FORMAT_VERSION: u32 = 1;
-
-/// The largest file, in bytes.
-const MAX_FILE_BYTES: u64 = 16 << 30;
+pub const FORMAT_VERSION: u32 = 2;
 
 /// Why a trace could not be read or written.
 #[derive(Debug, thiserror::Error)]
@@ -35,14 +37,9 @@ pub enum TraceError {
         /// What the system said.
         cause: io::Error,
     },
-    /// The file could not be written. One that was there is unchanged.
-    #[error("cannot write {}: {cause}", path.display())]
-    Write {
-        /// The file.
-        path: PathBuf,
-        /// What the system said.
-        cause: io::Error,
-    },
+    /// An open file could not be read or written.
+    #[error(transparent)]
+    Io(#[from] io::Error),
     /// The bytes do not begin as a trace does.
     #[error("this is not a wavedbg trace; `wavedbg record FILE -o T.wavetrace` makes one")]
     NotATrace,
@@ -51,6 +48,30 @@ pub enum TraceError {
         "the trace has format version {0}, and this wavedbg reads up to version {FORMAT_VERSION}; install a newer wavedbg"
     )]
     Newer(u32),
+    /// A later release wrote something that nothing can be shown without.
+    #[error(
+        "the trace holds a kind of {0} that this wavedbg does not know; install a newer wavedbg"
+    )]
+    Unknown(&'static str),
+    /// The file has fewer dispatches.
+    #[error("there is no dispatch {number}; the trace has {count}, which count from 0")]
+    NoDispatch {
+        /// The one that was asked for.
+        number: u32,
+        /// How many there are.
+        count: usize,
+    },
+    /// A capture only lists the dispatch.
+    #[error("dispatch {number} was not captured{}", match &**reason {
+        "" => format!("; capture it with --only {number}"),
+        reason => format!(", since {reason}"),
+    })]
+    NotCaptured {
+        /// The one that was asked for.
+        number: u32,
+        /// Its [`crate::Summary::left_out`].
+        reason: String,
+    },
     /// A part without which nothing can be shown is cut off or corrupt.
     #[error("the trace is damaged: {0}; copy or record it again")]
     Damaged(String),
@@ -63,62 +84,22 @@ pub enum TraceError {
 }
 
 impl Trace {
-    /// Reads a file. One that is damaged opens as far as it is whole, and
-    /// [`Provenance::damage`](crate::Provenance::damage) says what is missing.
+    /// Reads the dispatch at which a file was saved, as [`TraceFile::trace`] does.
     pub fn open(path: &Path) -> Result<Self, TraceError> {
-        let failed = |cause| TraceError::Read { path: path.to_owned(), cause };
-        let mut file = File::open(path).map_err(failed)?;
-        let mut bytes = Vec::new();
-        (&mut file).take(chunk::FILE_HEADER as u64).read_to_end(&mut bytes).map_err(failed)?;
-        chunk::check_file_header(&bytes)?;
-        if file.metadata().map_err(failed)?.len() > MAX_FILE_BYTES {
-            return Err(TraceError::TooLarge("the file is larger than 16 GiB".to_owned()));
-        }
-        file.read_to_end(&mut bytes).map_err(failed)?;
-        read::read(&bytes.into())
+        let file = TraceFile::open(path)?;
+        file.trace(file.opening())
     }
 
     /// Reads the contents of a file, as [`Self::open`] does.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, TraceError> {
-        read::read(&bytes.to_vec().into())
+        let file = TraceFile::new(Cursor::new(bytes.to_vec()))?;
+        file.trace(file.opening())
     }
 
-    /// The contents of the trace's file. A trace that would not open again is refused.
+    /// The contents of a file with this one dispatch.
     pub fn to_bytes(&self) -> Result<Vec<u8>, TraceError> {
-        validate::validate(self)?;
-        write::write(self)
+        let mut writer = TraceWriter::new(Vec::new())?;
+        writer.add(self)?;
+        Ok(writer.finish(0)?.0)
     }
-
-    /// Writes the file whole or not at all, and returns its size in bytes.
-    pub fn save(&self, path: &Path) -> Result<u64, TraceError> {
-        let bytes = self.to_bytes()?;
-        write_atomically(path, &bytes)?;
-        Ok(bytes.len() as u64)
-    }
-}
-
-/// Writes a file so that a full disk or a kill never damages one that is there. A link is followed,
-/// and a pipe or device is written in place.
-pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<(), TraceError> {
-    replace(path, bytes).map_err(|cause| TraceError::Write { path: path.to_owned(), cause })
-}
-
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let existing = fs::metadata(path).ok();
-    if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-        return fs::write(path, bytes);
-    }
-    let target = if existing.is_some() { path.canonicalize()? } else { std::path::absolute(path)? };
-    let folder = target.parent().unwrap_or(&target);
-    // Checked apart, so that the error does not name a temporary file.
-    fs::metadata(folder)?;
-    let mut builder = tempfile::Builder::new();
-    let mut file = builder.prefix(".wavedbg").make_in(folder, |path| File::create_new(path))?;
-    if let Some(metadata) = existing {
-        file.as_file().set_permissions(metadata.permissions())?;
-    }
-    file.as_file_mut().write_all(bytes)?;
-    file.as_file().sync_all()?;
-    file.persist(target)?;
-    Ok(())
 }

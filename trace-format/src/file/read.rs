@@ -1,163 +1,193 @@
-//! Chunks become a trace, as far as they are whole.
+//! An open file, from which one dispatch at a time is read, as far as it is whole.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::fs::File;
+use std::io::{Cursor, Read, Seek};
+use std::path::Path;
 
-use serde::de::DeserializeOwned;
+use super::blobs::BlobCache;
+use super::chunk::{self, COST_OF_STRUCTURE, Container};
+use super::records::{self, Closing, Results, Run};
+use super::wire::Context;
+use super::{TraceError, steps, v1, validate};
+use crate::{Annotations, Dispatch, Execution, GroupLog, Maps, Provenance, Summary, Trace};
 
-use super::chunk::{self, Chunk, Tag};
-use super::sections::{self, Group, Program, Results, STEP_BYTES};
-use super::{TraceError, validate};
-use crate::log::Block;
-use crate::{Execution, GroupLog, LaneMask, Provenance, SiteId, Trace, WAVE_SIZES, Wave, WaveLog};
+/// The most bytes that are read from a pipe, which must all be kept in memory.
+const MAX_PIPED_BYTES: u64 = 16 << 30;
 
-pub fn read(file: &Arc<Vec<u8>>) -> Result<Trace, TraceError> {
-    let (chunks, mut damage) = chunk::scan(file)?;
-    let mut chunks = Chunks(chunks.into_iter().map(|c| ((c.tag, c.key), c)).collect());
-    let Some(mut program) = chunks.section::<Program>(chunk::PROGRAM)? else {
-        let what = damage.first().map_or("its program is missing", String::as_str);
-        return Err(TraceError::Damaged(what.to_owned()));
-    };
-    let outlines = chunks.section_or_loss(chunk::GROUPS, "the recorded events", &mut damage)?;
-    let mut results: Results =
-        chunks.section_or_loss(chunk::RESULT, "the buffers and findings", &mut damage)?;
-    let annotations = chunks.section_or_loss(chunk::NOTES, "the notes", &mut damage)?;
-    if results.outputs.is_empty() {
-        results.outputs = program.dispatch.buffers.iter().map(|_| None).collect();
-    }
-    let groups = read_groups(file, outlines, &mut chunks, &mut damage)?;
-    read_data(&mut program, &mut results, &mut chunks, &mut damage)?;
-    results.damage.append(&mut damage);
-    let Program { dispatch, maps, options, backend, ending } = program;
-    let Results { outputs, judgement, findings, prints, notices, damage, .. } = results;
-    let complete = outputs.values().iter().flatten().all(|output| output.contents.is_some());
-    let trace = Trace {
-        dispatch,
-        options,
-        maps,
-        execution: Execution { backend, ending, outputs, findings, prints, groups },
-        judgement,
-        notices,
-        annotations,
-        provenance: Provenance { damage, outputs_hash: results.outputs_hash.filter(|_| !complete) },
-    };
-    validate::validate(&trace)?;
-    Ok(trace)
+/// A `.wavetrace` file. Opening it reads only the list of its dispatches.
+pub struct TraceFile {
+    container: Container,
+    blobs: BlobCache,
+    summaries: Vec<Option<Summary>>,
+    opening: u32,
+    /// What is wrong with the list.
+    damage: Vec<String>,
 }
 
-/// Each chunk is taken once, so that no file is expanded further than the container allowed.
-struct Chunks<'a>(HashMap<(Tag, [u32; 3]), Chunk<'a>>);
-
-impl<'a> Chunks<'a> {
-    fn take(&mut self, tag: Tag, key: [u32; 3]) -> Option<Chunk<'a>> {
-        self.0.remove(&(tag, key))
-    }
-
-    fn section<T: DeserializeOwned>(&mut self, tag: Tag) -> Result<Option<T>, TraceError> {
-        let Some(chunk) = self.take(tag, [0; 3]) else { return Ok(None) };
-        postcard::from_bytes(&chunk.unpack()?).map(Some).map_err(|error| {
-            TraceError::Invalid(format!("its {} chunk is malformed ({error})", tag.escape_ascii()))
+impl TraceFile {
+    /// Opens a file, which stays open until this is dropped.
+    pub fn open(path: &Path) -> Result<Self, TraceError> {
+        let open = || {
+            let mut file = File::open(path)?;
+            if file.metadata()?.is_file() {
+                return Self::new(file);
+            }
+            let mut bytes = Vec::new();
+            (&mut file).take(chunk::FILE_HEADER as u64).read_to_end(&mut bytes)?;
+            chunk::version(&bytes)?;
+            file.take(MAX_PIPED_BYTES).read_to_end(&mut bytes)?;
+            Self::new(Cursor::new(bytes))
+        };
+        open().map_err(|error| match error {
+            TraceError::Io(cause) => TraceError::Read { path: path.to_owned(), cause },
+            error => error,
         })
     }
 
-    fn section_or_loss<T: DeserializeOwned + Default>(
-        &mut self,
-        tag: Tag,
-        what: &str,
-        damage: &mut Vec<String>,
-    ) -> Result<T, TraceError> {
-        Ok(self.section(tag)?.unwrap_or_else(|| {
-            damage.push(format!("{what} are lost"));
-            T::default()
-        }))
-    }
-}
-
-fn read_groups(
-    file: &Arc<Vec<u8>>,
-    outlines: Vec<Group>,
-    chunks: &mut Chunks,
-    damage: &mut Vec<String>,
-) -> Result<Vec<GroupLog>, TraceError> {
-    let mut groups = Vec::new();
-    let (mut lost, mut total) = (0, 0);
-    for (position, Group { group, mut cut, waves: outlines }) in (0..).zip(outlines) {
-        let mut waves = Vec::new();
-        for (wave, (threads, steps)) in (0..).zip(outlines) {
-            // With fewer lanes, a wave would take more memory than its bytes are charged for.
-            if threads.len() < WAVE_SIZES[0] as usize {
-                return Err(TraceError::Invalid("a wave has fewer than 4 lanes".to_owned()));
+    /// Opens the contents of a file.
+    pub fn new(source: impl Read + Seek + Send + 'static) -> Result<Self, TraceError> {
+        let (container, blobs) = (Container::new(Box::new(source))?, BlobCache::default());
+        let mut context = Context { reader: container.reader(), blobs: &blobs, lost: 0 };
+        let (summaries, opening) = if container.version == 1 {
+            (vec![Some(v1::summary(container.reader())?)], 0)
+        } else {
+            let closing: Option<Closing> = context.record(records::FILE, 0)?;
+            if closing.is_none() && context.reader.damage.is_empty() {
+                context.reader.damage.push("its closing record is lost".to_owned());
             }
-            let mut log = WaveLog::default();
-            while log.len() < steps as usize {
-                let key = [position, wave, log.len() as u32];
-                let pair = chunks.take(chunk::STEPS, key).zip(chunks.take(chunk::VALUES, key));
-                let Some((events, values)) = pair else { break };
-                decode_steps(&events.unpack()?, &mut log)?;
-                log.end_block(Block::Packed(Arc::new(values.to_packed(file))));
-            }
-            cut |= log.len() < steps as usize;
-            lost += u64::from(steps).saturating_sub(log.len() as u64);
-            total += u64::from(steps);
-            waves.push(Wave { threads, log });
-        }
-        groups.push(GroupLog { group, waves, cut });
-    }
-    if lost > 0 {
-        damage.push(format!("{lost} of the {total} recorded steps are lost"));
-    }
-    Ok(groups)
-}
-
-fn decode_steps(bytes: &[u8], log: &mut WaveLog) -> Result<(), TraceError> {
-    let (steps @ [_, ..], []) = bytes.as_chunks::<STEP_BYTES>() else {
-        return Err(TraceError::Invalid("a STEP chunk holds no whole number of steps".to_owned()));
-    };
-    let (mut time, mut start) = (0u32, 0u32);
-    for step in steps {
-        let (mask, words) = step.split_first_chunk().expect("a step begins with its mask");
-        let word = |index: usize| u32::from_le_bytes(words.as_chunks().0[index]);
-        (time, start) = (time.wrapping_add(word(1)), start.wrapping_add(word(2)));
-        log.masks.push(LaneMask(u128::from_le_bytes(*mask)));
-        log.sites.push(SiteId(word(0)));
-        log.times.push(time);
-        log.starts.push(start);
-    }
-    Ok(())
-}
-
-fn read_data(
-    program: &mut Program,
-    results: &mut Results,
-    chunks: &mut Chunks,
-    damage: &mut Vec<String>,
-) -> Result<(), TraceError> {
-    let mut lost = 0;
-    for &(kind, id, len) in &results.data {
-        let mut bytes = Vec::new();
-        for chunk in (0..).map_while(|part| chunks.take(chunk::DATA, [kind, id, part])) {
-            bytes.append(&mut chunk.unpack()?);
-        }
-        if bytes.len() as u64 != len {
-            lost += 1;
-            continue;
-        }
-        let (bytes, id) = (Arc::new(bytes), id as usize);
-        let stored = match kind {
-            sections::INPUT => (program.dispatch.buffers.values_mut().get_mut(id))
-                .map(|buffer| buffer.contents = Some(bytes)),
-            sections::OUTPUT => (results.outputs.values_mut().get_mut(id))
-                .and_then(Option::as_mut)
-                .map(|output| output.contents = Some(bytes)),
-            sections::EXPECTED => {
-                results.judgement.expected.get_mut(id).map(|expected| expected.contents = bytes)
-            }
-            _ => Some(()),
+            // A file has a chunk for each of its dispatches, which bounds what it may claim.
+            let most = container.keys(records::RUN).chain(container.keys(records::SUMMARY)).count();
+            let listed = container.keys(records::SUMMARY).map(|key| key[0].saturating_add(1)).max();
+            let count = closing.as_ref().map_or(listed.unwrap_or(0), |closing| closing.dispatches);
+            let summaries =
+                (0..count.min(most as u32)).map(|number| context.record(records::SUMMARY, number));
+            let summaries: Vec<_> = summaries.collect::<Result<_, _>>()?;
+            let opening = closing
+                .map(|closing| closing.opening)
+                .filter(|&at| (at as usize) < summaries.len());
+            let opening = opening.or(held(&summaries).next()).unwrap_or(0);
+            (summaries, opening)
         };
-        stored.ok_or_else(|| TraceError::Invalid("it holds the data of no buffer".to_owned()))?;
+        if summaries.is_empty() {
+            return Err(context.reader.missing("its first dispatch"));
+        } else if summaries.contains(&None) {
+            context.reader.damage.push("a part of its list of dispatches is lost".to_owned());
+        }
+        let damage = context.reader.damage;
+        Ok(Self { container, blobs, summaries, opening, damage })
     }
-    if lost > 0 {
-        damage.push(format!("the contents of {lost} of its buffers are lost"));
+
+    /// The version of the format that it was written in.
+    pub fn version(&self) -> u32 {
+        self.container.version
     }
-    Ok(())
+
+    /// Each dispatch in brief, in the order in which they ran; none where that is lost. There is at least one.
+    pub fn dispatches(&self) -> &[Option<Summary>] {
+        &self.summaries
+    }
+
+    /// The numbers of the dispatches that it does more than list.
+    pub fn held(&self) -> impl Iterator<Item = u32> {
+        held(&self.summaries)
+    }
+
+    /// The dispatch at which it was saved.
+    pub fn opening(&self) -> u32 {
+        self.opening
+    }
+
+    /// A sentence for each fault of the file that shows without reading a dispatch.
+    pub fn damage(&self) -> &[String] {
+        &self.damage
+    }
+
+    /// What a user added to one dispatch, without reading the rest of it. What is lost is left out.
+    pub fn annotations(&self, number: u32) -> Result<Annotations, TraceError> {
+        if self.container.version == 1 {
+            return Ok(self.trace(number)?.annotations);
+        }
+        let mut context = Context { reader: self.container.reader(), blobs: &self.blobs, lost: 0 };
+        Ok(context.record(records::NOTES, number)?.unwrap_or_default())
+    }
+
+    /// Reads one dispatch. One that is damaged opens as far as it is whole, and
+    /// [`Provenance::damage`] says what is missing.
+    pub fn trace(&self, number: u32) -> Result<Trace, TraceError> {
+        let Some(summary) = self.summaries.get(number as usize) else {
+            return Err(TraceError::NoDispatch { number, count: self.summaries.len() });
+        };
+        if let Some(reason) = summary.as_ref().and_then(|summary| summary.left_out.clone()) {
+            return Err(TraceError::NotCaptured { number, reason });
+        }
+        let mut reader = self.container.reader();
+        reader.damage.clone_from(&self.damage);
+        let trace = match self.container.version {
+            1 => v1::read(reader)?,
+            _ => read(Context { reader, blobs: &self.blobs, lost: 0 }, number)?,
+        };
+        validate::validate(&trace)?;
+        Ok(trace)
+    }
+}
+
+fn held(summaries: &[Option<Summary>]) -> impl Iterator<Item = u32> {
+    let is_held =
+        |summary: &Option<Summary>| summary.as_ref().is_none_or(|it| it.left_out.is_none());
+    (0..).zip(summaries).filter(move |(_, summary)| is_held(summary)).map(|(number, _)| number)
+}
+
+fn read(mut context: Context<'_>, number: u32) -> Result<Trace, TraceError> {
+    let run: Option<Run> = context.record(records::RUN, number)?;
+    let Run { dispatch, maps, options, backend, ending } =
+        run.ok_or_else(|| context.reader.missing("its program"))?;
+    let maps = context.program_blob(maps, COST_OF_STRUCTURE)?;
+    let maps = context.decode(&maps)?;
+    let outlines = context.record(records::GROUPS, number)?;
+    let outlines = context.reader.or_lost(outlines, "the recorded events");
+    let results = context.record(records::RESULTS, number)?;
+    let results = context.reader.or_lost(results, "the buffers and findings");
+    let annotations = context.record(records::NOTES, number)?;
+    let annotations = context.reader.or_lost(annotations, "the notes");
+    let groups = steps::read(&mut context.reader, outlines, records::wave_name(number))?;
+    let parts = Parts { dispatch, maps, options, backend, ending, results, annotations, groups };
+    Ok(parts.assemble(context.reader.damage, context.lost))
+}
+
+/// What the chunks of one dispatch hold.
+pub struct Parts {
+    pub dispatch: Dispatch,
+    pub maps: Maps,
+    pub options: crate::RunOptions,
+    pub backend: crate::Backend,
+    pub ending: crate::Ending,
+    pub results: Results,
+    pub annotations: Annotations,
+    pub groups: Vec<GroupLog>,
+}
+
+impl Parts {
+    /// `lost` is the number of buffers whose contents are lost.
+    pub fn assemble(self, found: Vec<String>, lost: usize) -> Trace {
+        let Self { dispatch, maps, options, backend, ending, results, annotations, groups } = self;
+        let Results { mut outputs, outputs_hash, judgement, findings, prints, notices, mut damage } =
+            results;
+        if outputs.is_empty() {
+            outputs = dispatch.buffers.iter().map(|_| None).collect();
+        }
+        damage.extend(found);
+        damage
+            .extend((lost > 0).then(|| format!("the contents of {lost} of its buffers are lost")));
+        let complete = outputs.values().iter().flatten().all(|output| output.contents.is_some());
+        Trace {
+            dispatch,
+            options,
+            maps,
+            execution: Execution { backend, ending, outputs, findings, prints, groups },
+            judgement,
+            notices,
+            annotations,
+            provenance: Provenance { damage, outputs_hash: outputs_hash.filter(|_| !complete) },
+        }
+    }
 }

@@ -3,10 +3,13 @@
 //! Places in notes and findings are not checked, since a trace may lack their workgroup; nor are the
 //! values of events, which are decoded on demand.
 
+use std::collections::BTreeMap;
+
 use super::TraceError;
 use crate::{
-    ConstructId, Ending, Feed, Location, MAX_BUFFER_BYTES, MAX_GROUP_THREADS, Maps, Scalar,
-    ScopeKind, Shape, Site, SiteKind, Table, TableId, Trace, Type, TypeId, Types, WAVE_SIZES,
+    ConstructId, Ending, Location, MAX_BUFFER_BYTES, MAX_GROUP_THREADS, Maps, NodeId, NodeKind,
+    Offset, Passage, Scalar, ScopeKind, Shape, Site, SiteKind, Space, Start, Table, TableId, Trace,
+    Type, TypeId, Types, WAVE_SIZES,
 };
 
 /// The deepest nesting of types, of scopes and of constructs.
@@ -22,12 +25,15 @@ pub fn validate(trace: &Trace) -> Checked {
     let parts = types(&trace.maps.types)?;
     maps(&trace.maps)?;
     trace.maps.sites.values().iter().try_for_each(|each| site(each, &trace.maps, &parts))?;
+    data_flow(&trace.maps)?;
     buffers(trace)?;
     events(trace)?;
     let execution = &trace.execution;
     let mut locations = Vec::new();
     for finding in &execution.findings {
         locations.push(finding.location);
+        locations.extend(finding.stack.iter().map(|frame| frame.location));
+        locations.extend(finding.other.map(|other| other.location));
         locations.extend(finding.related.iter().map(|related| Some(related.location)));
     }
     locations.extend(execution.prints.iter().map(|print| print.location));
@@ -126,7 +132,10 @@ fn maps(maps: &Maps) -> Checked {
         location(variable.location, maps)?;
     }
     let memories = maps.memories.values().iter().map(|memory| memory.ty);
-    for ty in memories.chain(maps.constants.iter().map(|constant| constant.ty)) {
+    for ty in memories
+        .chain(maps.pointees.iter().copied())
+        .chain(maps.constants.iter().map(|constant| constant.ty))
+    {
         known(&maps.types, ty, "type")?;
     }
     for construct in maps.constructs.values() {
@@ -140,20 +149,15 @@ fn site(site: &Site, maps: &Maps, extents: &Table<TypeId, Extent>) -> Checked {
     let construct = |id: Option<ConstructId>| {
         id.map_or(Ok(()), |id| known(&maps.constructs, id, "construct").map(drop))
     };
-    let feeds = |feeds: &Vec<Feed>| {
-        feeds.iter().try_for_each(|feed| match feed {
-            Feed::Latest(ids) => {
-                ids.iter().try_for_each(|id| known(&maps.sites, *id, "site").map(drop))
-            }
-            Feed::Variable(id) => known(&maps.variables, *id, "variable").map(drop),
-            Feed::Argument(_) => Ok(()),
-        })
-    };
     location(site.location, maps)?;
     known(&maps.scopes, site.scope, "scope")?;
     construct(site.construct)?;
-    feeds(&site.feeds)?;
-    feeds(&site.index_feeds)?;
+    nodes(site.value.iter().chain(&site.index), maps)?;
+    if let Some(write) = &site.writes {
+        known(&maps.flow.locals, write.local, "local")?;
+        write.shown_by.iter().try_for_each(|&(id, _)| known(&maps.sites, id, "site").map(drop))?;
+        offset(write.offset, maps)?;
+    }
     limit(site.fields.len() <= 256, "an event has more than 256 fields")?;
     for field in &site.fields {
         let parts = known(extents, field.ty, "type")?.parts;
@@ -172,19 +176,67 @@ fn site(site: &Site, maps: &Maps, extents: &Table<TypeId, Extent>) -> Checked {
         | SiteKind::Join(id) => construct(Some(*id)),
         SiteKind::Call { callee, arguments } => {
             known(&maps.functions, *callee, "function")?;
-            arguments.iter().try_for_each(feeds)
+            nodes(arguments.iter().flatten(), maps)
         }
         SiteKind::Returned(id) => known(&maps.functions, *id, "function").map(drop),
-        SiteKind::Statement
+        SiteKind::Unknown
+        | SiteKind::Statement
         | SiteKind::Temporary
         | SiteKind::Return
         | SiteKind::Load
         | SiteKind::Store
+        | SiteKind::Image(_)
         | SiteKind::Atomic(_)
         | SiteKind::WaveOp { .. }
         | SiteKind::Barrier(_)
+        | SiteKind::Matrix(_)
+        | SiteKind::Clock
+        | SiteKind::Terminate
+        | SiteKind::Demote
         | SiteKind::Print(_) => Ok(()),
     }
+}
+
+fn nodes<'a>(ids: impl IntoIterator<Item = &'a NodeId>, maps: &Maps) -> Checked {
+    ids.into_iter().try_for_each(|id| known(&maps.flow.nodes, *id, "node").map(drop))
+}
+
+fn offset(offset: Offset, maps: &Maps) -> Checked {
+    let Offset::Recorded(detail) = offset else { return Ok(()) };
+    let fields = &known(&maps.sites, detail.site, "site")?.fields;
+    require((detail.field as usize) < fields.len(), "it refers to a field that its site lacks")
+}
+
+fn data_flow(maps: &Maps) -> Checked {
+    let site = |id| known(&maps.sites, id, "site").map(drop);
+    let function = |id| known(&maps.functions, id, "function").map(drop);
+    let passages = |after: &[Passage]| after.iter().try_for_each(|passage| site(passage.site));
+    for local in maps.flow.locals.values() {
+        local.function.map_or(Ok(()), function)?;
+        if let Start::Value(node) = &local.start {
+            nodes([node], maps)?;
+        }
+    }
+    maps.flow.nodes.values().iter().try_for_each(|node| match &node.kind {
+        NodeKind::Unknown | NodeKind::Constant => Ok(()),
+        NodeKind::Event(id) => site(*id),
+        NodeKind::Argument(id, _) => function(*id),
+        NodeKind::Read { local, offset: at, after, indices } => {
+            known(&maps.flow.locals, *local, "local")?;
+            offset(*at, maps).and(passages(after)).and(nodes(indices, maps))
+        }
+        NodeKind::Merge(ways) => {
+            ways.iter().try_for_each(|way| passages(&way.after).and(nodes([&way.value], maps)))
+        }
+        NodeKind::Choice(condition, yes, no) => {
+            offset(condition.map_or(Offset::Unknown, Offset::Recorded), maps)
+                .and(nodes([yes, no], maps))
+        }
+        NodeKind::Part(whole, at) => offset(*at, maps).and(nodes([whole], maps)),
+        NodeKind::Insert(whole, part, at) => offset(*at, maps).and(nodes([whole, part], maps)),
+        NodeKind::Sequence(ids) | NodeKind::Each(ids) | NodeKind::All(ids) => nodes(ids, maps),
+        NodeKind::Listed(lists) => nodes(lists.iter().flatten().map(|(id, _)| id), maps),
+    })
 }
 
 fn buffers(trace: &Trace) -> Checked {
@@ -193,25 +245,52 @@ fn buffers(trace: &Trace) -> Checked {
         limit(buffer.size <= MAX_BUFFER_BYTES, "a buffer is larger than 2 GiB")?;
         let len = buffer.contents.as_ref().map_or(0, |bytes| bytes.len() as u64);
         require(len <= buffer.size, "a buffer's contents are longer than the buffer")?;
-        if let Some(texel) = buffer.texel {
+        ranges(&buffer.undefined)?;
+    }
+    for view in trace.dispatch.bindings.iter().flat_map(|binding| &binding.views) {
+        let end = u64::from(view.offset) + u64::from(view.len.unwrap_or(0));
+        let size = known(buffers, view.buffer, "buffer")?.size;
+        require(end <= size, "a view reaches past the end of its buffer")?;
+        if let Some(image) = view.format.image() {
+            image.check().map_err(TraceError::Invalid)?;
+            let len = view.len.map_or(size - u64::from(view.offset), u64::from);
+            require(image.image.bytes() <= len, "an image reaches past the end of its view")?;
+        }
+        if let Some(texel) = view.format.texel() {
             scalar(texel.scalar)?;
             require((1..=4).contains(&texel.channels), "a texel has more than four channels")?;
         }
     }
-    let bound = trace.dispatch.bindings.iter().flat_map(|binding| &binding.buffers).copied();
-    for id in bound.chain(trace.judgement.expected.iter().map(|expected| expected.buffer)) {
-        known(buffers, id, "buffer")?;
+    let bindings = trace.dispatch.bindings.iter().rev();
+    let counts: BTreeMap<_, _> =
+        bindings.map(|it| ((it.set, it.binding), it.views.len())).collect();
+    let all = buffers.len();
+    let views = trace.maps.memories.values().iter().filter_map(|memory| match memory.space {
+        Space::Buffer { set, binding, .. } => counts.get(&(set, binding)),
+        Space::Addressed => Some(&all),
+        Space::Unknown | Space::Push | Space::Shared => None,
+    });
+    limit(views.sum::<usize>() <= 1 << 20, "its variables have more than 1048576 views")?;
+    for expected in &trace.judgement.expected {
+        known(buffers, expected.buffer, "buffer")?;
     }
     require(trace.execution.outputs.len() == buffers.len(), "its outputs do not match its buffers")
+}
+
+fn ranges(ranges: &[std::ops::Range<u32>]) -> Checked {
+    let ends = ranges.iter().flat_map(|range| [range.start, range.end]);
+    require(ends.is_sorted(), "the undefined ranges of a buffer are not in order")
 }
 
 fn events(trace: &Trace) -> Checked {
     let size = trace.options.wave_size;
     require(WAVE_SIZES.contains(&size), "its wave size does not exist")?;
-    let (threads, sites) = (trace.maps.group_threads(), trace.maps.sites.len());
+    let has_pixels = trace.dispatch.stage() == crate::ShaderStage::Fragment;
+    let threads = if has_pixels { u32::MAX } else { trace.maps.group_threads() };
+    let sites = trace.maps.sites.len();
     for group in &trace.execution.groups {
         let count = group.waves.len() as u32;
-        require(count <= MAX_GROUP_THREADS, "a workgroup has more waves than threads")?;
+        require(count <= 256, "a workgroup has more than 256 waves")?;
         for wave in &group.waves {
             require(wave.threads.len() <= size as usize, "a wave has too many lanes")?;
             let inside = wave.threads.iter().flatten().all(|thread| *thread < threads);

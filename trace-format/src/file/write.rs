@@ -1,99 +1,102 @@
-//! A trace becomes chunks, the most needed first, so that a cut file loses the least.
+//! Traces become chunks, the most needed first, so that a cut file loses the least.
 
-use std::ops::Range;
+use std::io::Write;
 use std::sync::Arc;
 
-use serde::Serialize;
+use super::blobs::{BlobStore, Need};
+use super::chunk::{COST_OF_STRUCTURE, Tag, Writer};
+use super::records::{self, Closing, Results, Run};
+use super::steps::{self, Outline};
+use super::wire::{Wire, encode};
+use super::{TraceError, validate};
+use crate::{Summary, Trace};
 
-use super::TraceError;
-use super::chunk::{self, Tag, Writer};
-use super::sections::{self, DATA_BYTES, Group, Program, Results, STEP_BYTES};
-use crate::log::Block;
-use crate::{GroupLog, Trace, Wave, WaveLog};
-
-pub fn write(trace: &Trace) -> Result<Vec<u8>, TraceError> {
-    let execution = &trace.execution;
-    let mut program = Program {
-        dispatch: trace.dispatch.clone(),
-        maps: trace.maps.clone(),
-        options: trace.options.clone(),
-        backend: execution.backend.clone(),
-        ending: execution.ending.clone(),
-    };
-    let mut results = Results {
-        outputs: execution.outputs.clone(),
-        outputs_hash: trace.outputs_hash(),
-        judgement: trace.judgement.clone(),
-        findings: execution.findings.clone(),
-        prints: execution.prints.clone(),
-        notices: trace.notices.clone(),
-        damage: trace.provenance.damage.clone(),
-        data: Vec::new(),
-    };
-    let data = take_data(&mut program, &mut results);
-    results.data = data.iter().map(|(kind, id, bytes)| (*kind, *id, bytes.len() as u64)).collect();
-
-    let mut file = Writer::new();
-    add(&mut file, chunk::PROGRAM, &program)?;
-    add(&mut file, chunk::GROUPS, &execution.groups.iter().map(outline).collect::<Vec<_>>())?;
-    add(&mut file, chunk::RESULT, &results)?;
-    add(&mut file, chunk::NOTES, &trace.annotations)?;
-    for (group, log) in (0..).zip(&execution.groups) {
-        for (wave, Wave { log, .. }) in (0..).zip(&log.waves) {
-            for (steps, block) in log.blocks() {
-                let key = [group, wave, steps.start as u32];
-                file.add(chunk::STEPS, key, &encode_steps(log, steps))?;
-                match block {
-                    Block::Plain(values) => file.add(chunk::VALUES, key, &values)?,
-                    Block::Packed(packed) => file.add_packed(chunk::VALUES, key, &packed),
-                }
-            }
-        }
-    }
-    for (kind, id, bytes) in data {
-        for (part, bytes) in (0..).zip(bytes.chunks(DATA_BYTES)) {
-            file.add(chunk::DATA, [kind, id, part], bytes)?;
-        }
-    }
-    Ok(file.finish())
+/// Writes a file, one dispatch after the other. What was added opens even if the file is never
+/// finished.
+pub struct TraceWriter<W> {
+    file: Writer<W>,
+    blobs: BlobStore,
+    dispatches: u32,
 }
 
-fn add(file: &mut Writer, tag: Tag, section: &impl Serialize) -> Result<(), TraceError> {
-    let bytes = postcard::to_stdvec(section).expect("sections hold only plain data");
-    file.add(tag, [0; 3], &bytes)
-}
+impl<W: Write> TraceWriter<W> {
+    /// Begins a file.
+    pub fn new(out: W) -> Result<Self, TraceError> {
+        Ok(Self { file: Writer::new(out)?, blobs: BlobStore::default(), dispatches: 0 })
+    }
 
-/// Moves the contents of all buffers out of the sections.
-fn take_data(program: &mut Program, results: &mut Results) -> Vec<(u32, u32, Arc<Vec<u8>>)> {
-    let mut data = Vec::new();
-    for (id, buffer) in (0..).zip(program.dispatch.buffers.values_mut()) {
-        data.extend(buffer.contents.take().map(|bytes| (sections::INPUT, id, bytes)));
+    /// Appends a dispatch. One that would not open again is refused.
+    pub fn add(&mut self, trace: &Trace) -> Result<(), TraceError> {
+        self.add_as(trace, &trace.summary())
     }
-    for (id, output) in (0..).zip(results.outputs.values_mut()) {
-        let contents = output.as_mut().and_then(|output| output.contents.take());
-        data.extend(contents.map(|bytes| (sections::OUTPUT, id, bytes)));
-    }
-    for (id, expected) in (0..).zip(&mut results.judgement.expected) {
-        data.push((sections::EXPECTED, id, std::mem::take(&mut expected.contents)));
-    }
-    data
-}
 
-fn outline(log: &GroupLog) -> Group {
-    let waves = log.waves.iter().map(|wave| (wave.threads.clone(), wave.log.len() as u32));
-    Group { group: log.group, cut: log.cut, waves: waves.collect() }
-}
-
-/// Times and starts are stored as differences, which repeat as the shader's loops do.
-fn encode_steps(log: &WaveLog, steps: Range<usize>) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(steps.len() * STEP_BYTES);
-    let (mut time, mut start) = (0, 0);
-    for step in steps {
-        bytes.extend_from_slice(&log.masks[step].0.to_le_bytes());
-        bytes.extend_from_slice(&log.sites[step].0.to_le_bytes());
-        bytes.extend_from_slice(&log.times[step].wrapping_sub(time).to_le_bytes());
-        bytes.extend_from_slice(&log.starts[step].wrapping_sub(start).to_le_bytes());
-        (time, start) = (log.times[step], log.starts[step]);
+    /// The same with a summary that knows more than the trace's maps tell.
+    pub fn add_as(&mut self, trace: &Trace, summary: &Summary) -> Result<(), TraceError> {
+        validate::validate(trace)?;
+        let execution = &trace.execution;
+        let maps = Arc::new(encode(&trace.maps, &mut self.blobs));
+        // A reader decodes the maps, and copies the module and the two lists of sources.
+        let sources = trace.dispatch.sources.values().iter().chain(trace.maps.files.values());
+        let copies =
+            sources.map(|file| file.text.len()).sum::<usize>() + 4 * trace.dispatch.module.len();
+        self.file.cost += maps.len() as u64 * COST_OF_STRUCTURE + copies as u64;
+        let run = Run {
+            dispatch: trace.dispatch.clone(),
+            maps: self.blobs.name(&maps, Need::Program),
+            options: trace.options.clone(),
+            backend: execution.backend.clone(),
+            ending: execution.ending.clone(),
+        };
+        let results = Results {
+            outputs: execution.outputs.clone(),
+            outputs_hash: trace.provenance.outputs_hash,
+            judgement: trace.judgement.clone(),
+            findings: execution.findings.clone(),
+            prints: execution.prints.clone(),
+            notices: trace.notices.clone(),
+            damage: trace.provenance.damage.clone(),
+        };
+        self.record(records::RUN, &run)?;
+        self.blobs.flush(&mut self.file, Need::Program)?;
+        self.record(records::SUMMARY, summary)?;
+        self.record(
+            records::GROUPS,
+            &execution.groups.iter().map(Outline::of).collect::<Vec<_>>(),
+        )?;
+        self.record(records::RESULTS, &results)?;
+        self.record(records::NOTES, &trace.annotations)?;
+        steps::write(&mut self.file, &execution.groups, records::wave_name(self.dispatches))?;
+        self.blobs.flush(&mut self.file, Need::Data)?;
+        self.dispatches += 1;
+        Ok(self.file.settle()?)
     }
-    bytes
+
+    /// Appends a dispatch of which there is only a summary, with [`Summary::left_out`].
+    pub fn list(&mut self, summary: &Summary) -> Result<(), TraceError> {
+        self.record(records::SUMMARY, summary)?;
+        self.dispatches += 1;
+        Ok(self.file.settle()?)
+    }
+
+    /// Whether the file stays within `limit` bytes with the buffers of a trace, even if they do not
+    /// compress. What it holds already costs nothing.
+    pub fn has_room(&self, trace: &Trace, limit: u64) -> bool {
+        let inputs = trace.dispatch.buffers.values().iter().map(|buffer| &buffer.contents);
+        let outputs = trace.execution.outputs.values().iter().flatten().map(|it| &it.contents);
+        let all: Vec<&[u8]> = inputs.chain(outputs).flatten().map(|bytes| &bytes[..]).collect();
+        let fits = |bytes: usize| self.file.size() + bytes as u64 <= limit;
+        fits(all.iter().map(|bytes| bytes.len()).sum()) || fits(self.blobs.new_bytes(&all))
+    }
+
+    /// Ends the file, which is to open at the dispatch `opening`. Returns it, with its size in bytes.
+    pub fn finish(mut self, opening: u32) -> Result<(W, u64), TraceError> {
+        let closing = Closing { dispatches: std::mem::take(&mut self.dispatches), opening };
+        self.record(records::FILE, &closing)?;
+        Ok(self.file.finish()?)
+    }
+
+    fn record(&mut self, tag: Tag, record: &impl Wire) -> Result<(), TraceError> {
+        let bytes = encode(record, &mut self.blobs);
+        self.file.add(tag, [self.dispatches, 0, 0], &bytes, COST_OF_STRUCTURE)
+    }
 }

@@ -1,27 +1,30 @@
 //! Buffers and groupshared memory as of this step, beside their final and expected contents.
 
-use wavedbg_debugger::{Cell, MemoryCell, MemoryView};
+use wavedbg_debugger::{Cell, Command, MemoryCell, MemoryView, Subject};
 
-use super::{Content, Viewport};
+use super::{Content, Draw, PaneRules, Viewport};
 use crate::app::App;
 use crate::input::Action;
+use crate::layout::ScreenPart;
 use crate::text::{Line, fit};
 use crate::theme::{ACCENT, ACTIVE, BAD, FAINT, PLAIN};
 
+pub const PANE: PaneRules = PaneRules {
+    key: Some('6'),
+    ..PaneRules::new("Memory", ScreenPart::Reports, Draw::Always(memory))
+};
+
 type Reading = fn(&MemoryCell) -> Option<Cell>;
 
-pub fn memory(app: &App, viewport: Viewport) -> Content {
+fn memory(app: &App, viewport: Viewport) -> Content {
     let (recording, step) = (app.debugger.recording(), app.debugger.here());
     let views = recording.memory_views();
     let Some(view) = views.get(app.memory) else {
         return viewport.empty("The shader uses no memory.");
     };
-    let wrong = recording.wrong_cells(view);
-    let window = viewport.window(
-        view.len.min(u32::MAX.into()) as usize,
-        wrong.first().map_or(0, |row| *row as usize),
-        2,
-    );
+    let wrong = recording.next_wrong(view, 0);
+    let window =
+        viewport.window(view.len.min(u32::MAX.into()) as usize, wrong.unwrap_or(0) as usize, 2);
     let cells = recording.memory_cells(step, view, window.first as u64..window.range().end as u64);
 
     let columns: [(&str, Reading); 3] = [
@@ -42,7 +45,10 @@ pub fn memory(app: &App, viewport: Viewport) -> Content {
     };
     let mut rows: Vec<Line> = cells.iter().map(start).collect();
     for (position, (title, value)) in columns.into_iter().enumerate() {
-        let text = |cell: &MemoryCell| value(cell).map(|value| value.text(cell.scalar, app.radix));
+        let text = |cell: &MemoryCell| {
+            value(cell)
+                .map(|value| app.debugger.recording().cell_text(value, cell.scalar, app.radix))
+        };
         let Some(width) =
             cells.iter().filter_map(text).map(|text| text.len().max(title.len()) + 2).max()
         else {
@@ -66,7 +72,7 @@ pub fn memory(app: &App, viewport: Viewport) -> Content {
     let trace = recording.trace();
     let is_whole =
         trace.dispatch.groups == [1; 3] && step.is_some_and(|step| !step.wave.group().cut);
-    let finish = |(row, (cell, last)): (Line, (&MemoryCell, &MemoryCell))| {
+    let finish = |(index, (row, (cell, last))): (u64, (Line, (&MemoryCell, &MemoryCell)))| {
         let writer = cell.writer.or(last.writer).and_then(|at| Some((at, recording.step(at)?)));
         let when = if cell.writer.is_some() { "" } else { "later: " };
         let text = match writer {
@@ -77,10 +83,11 @@ pub fn memory(app: &App, viewport: Viewport) -> Content {
             None if view.writable => "  no recorded thread".to_owned(),
             None => String::new(),
         };
-        row.and(text, FAINT).on_enter(Action::Run(format!("origin {}", cell.name)))
+        row.and(text, FAINT)
+            .on_enter(Action::Run(Command::Origin(Subject::Cell(view.clone(), index))))
     };
     Content {
-        hint: if wrong.is_empty() {
+        hint: if wrong.is_none() {
             "Enter goes to its store · m next buffer"
         } else {
             "Enter goes to its store · e next wrong · m next buffer"
@@ -89,7 +96,10 @@ pub fn memory(app: &App, viewport: Viewport) -> Content {
             names(app, &views, viewport.width),
             heading.and(if view.writable { "  written by" } else { "" }, FAINT),
         ],
-        rows: rows.into_iter().zip(cells.iter().zip(&in_the_end)).map(finish).collect(),
+        rows: (window.first as u64..)
+            .zip(rows.into_iter().zip(cells.iter().zip(&in_the_end)))
+            .map(finish)
+            .collect(),
         window,
         ..Content::default()
     }
@@ -98,7 +108,11 @@ pub fn memory(app: &App, viewport: Viewport) -> Content {
 /// The memories to choose from, from as far left as leaves the chosen one in view.
 fn names(app: &App, views: &[MemoryView], width: usize) -> Line {
     let name = |(index, view): (usize, &MemoryView)| {
-        let name = &view.name;
+        let buffer = app.debugger.recording().buffer_name(view);
+        let name = match buffer.filter(|_| app.debugger.has_many_dispatches()) {
+            Some(buffer) if buffer != view.name => format!("{}={buffer}", view.name),
+            _ => view.name.clone(),
+        };
         let mut line = Line::default();
         let (text, style) = if index == app.memory {
             (format!("[{name}]"), ACCENT)
@@ -106,7 +120,7 @@ fn names(app: &App, views: &[MemoryView], width: usize) -> Line {
             (format!(" {name} "), FAINT)
         };
         line.button(text, style, Action::Memory(index));
-        match app.debugger.recording().wrong_cells(view).len() {
+        match app.debugger.recording().wrong_count(view) {
             0 => line,
             count => line.and(format!("✗{count} "), BAD),
         }

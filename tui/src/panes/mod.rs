@@ -1,20 +1,133 @@
 //! What each pane holds. A pane reads the state, and gives only the lines that are visible.
+//!
+//! A pane is one row of the table below, and one file with its [`PaneRules`]. Tabs, keys, the layout
+//! and the help all come from the table.
 
+mod dispatches;
+mod findings;
+mod help;
 mod lanes;
+mod log;
+mod map;
+mod matrix;
 mod memory;
 mod op;
+mod origin;
+mod picture;
 mod quads;
-mod reports;
 mod source;
+mod spirv;
+mod stack;
 mod timeline;
 mod waves;
 
 use std::ops::Range;
 
+use wavedbg_debugger::Step;
+
+pub use picture::Gaze;
+
 use crate::app::App;
-use crate::layout::Pane;
+use crate::input::Action;
+use crate::layout::ScreenPart;
 use crate::text::{Line, wrap};
 use crate::theme::FAINT;
+
+macro_rules! panes {
+    ($($pane:ident: $file:ident,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Pane {
+            $($pane,)*
+        }
+
+        impl Pane {
+            pub const ALL: &[Self] = &[$(Self::$pane,)*];
+
+            pub fn rules(self) -> &'static PaneRules {
+                match self {
+                    $(Self::$pane => &$file::PANE,)*
+                }
+            }
+        }
+    };
+}
+
+// In the order of the tabs.
+panes! {
+    Source: source,
+    Lanes: lanes,
+    Op: op,
+    Timeline: timeline,
+    Stack: stack,
+    Waves: waves,
+    Memory: memory,
+    Findings: findings,
+    Origin: origin,
+    Map: map,
+    Picture: picture,
+    Spirv: spirv,
+    Dispatches: dispatches,
+    Log: log,
+    Help: help,
+}
+
+/// All that there is to one pane.
+pub struct PaneRules {
+    pub name: &'static str,
+    /// Where it goes on a large screen.
+    pub area: ScreenPart,
+    draw: Draw,
+    /// The key that selects it.
+    pub key: Option<char>,
+    /// Whether its selected row goes back to the cursor's when that moves.
+    pub follows_cursor: bool,
+    /// Whether it makes way for the source when the cursor moves.
+    pub steps_aside: bool,
+    /// Whether this session has a tab for it.
+    pub is_offered: fn(&App) -> bool,
+    /// Whether its tab shows that something is wrong.
+    pub has_trouble: fn(&App) -> bool,
+    /// What the arrow keys do, in a pane that has a cursor of its own.
+    pub arrows: Option<Arrows>,
+}
+
+type Arrows = fn(&App, [i32; 2]) -> Option<Action>;
+
+enum Draw {
+    Always(fn(&App, Viewport) -> Content),
+    /// It has something to show only at a step.
+    AtStep(fn(&App, Step, Viewport) -> Content),
+}
+
+impl PaneRules {
+    const fn new(name: &'static str, area: ScreenPart, draw: Draw) -> Self {
+        Self {
+            name,
+            area,
+            draw,
+            key: None,
+            follows_cursor: false,
+            steps_aside: false,
+            is_offered: |_| true,
+            has_trouble: |_| false,
+            arrows: None,
+        }
+    }
+}
+
+impl Pane {
+    pub fn name(self) -> &'static str {
+        self.rules().name
+    }
+
+    pub fn content(self, app: &App, viewport: Viewport) -> Content {
+        match (&self.rules().draw, app.debugger.here()) {
+            (Draw::Always(draw), _) => draw(app, viewport),
+            (Draw::AtStep(draw), Some(step)) => draw(app, step, viewport),
+            (Draw::AtStep(_), None) => viewport.empty("No step is recorded."),
+        }
+    }
+}
 
 /// The room that a pane has, and where the user left it.
 #[derive(Clone, Copy)]
@@ -44,6 +157,17 @@ pub struct Content {
     pub window: Window,
     pub rows: Vec<Line>,
     pub footer: Vec<Line>,
+    /// What Enter does where there are no rows to choose from.
+    pub action: Option<Action>,
+}
+
+impl Content {
+    /// The lines that it fills.
+    pub fn height(&self) -> usize {
+        self.header.len()
+            + self.rows.iter().map(|row| 1 + row.more.len()).sum::<usize>()
+            + self.footer.len()
+    }
 }
 
 impl Viewport {
@@ -93,23 +217,5 @@ impl Viewport {
 impl Window {
     fn range(self) -> Range<usize> {
         self.first..(self.first + self.rows).min(self.len)
-    }
-}
-
-pub fn content(app: &App, pane: Pane, viewport: Viewport) -> Content {
-    match (pane, app.debugger.here()) {
-        (Pane::Source, step) => source::source(app, step, viewport),
-        (Pane::Memory, _) => memory::memory(app, viewport),
-        (Pane::Findings, _) => reports::findings(app, viewport),
-        (Pane::Origin, _) => reports::origin(app, viewport),
-        (Pane::Output, _) => reports::log(app, viewport),
-        (Pane::Help, _) => reports::help(viewport),
-        (_, None) => viewport.empty("No step is recorded."),
-        (Pane::Lanes, Some(step)) => lanes::lanes(app, step, viewport),
-        (Pane::Op, Some(step)) => op::wave_op(app, step, viewport),
-        (Pane::Timeline, Some(step)) => timeline::timeline(app, step, viewport),
-        (Pane::Stack, Some(step)) => waves::stack(app, step, viewport),
-        (Pane::Waves, Some(step)) => waves::waves(app, step, viewport),
-        (Pane::Spirv, Some(step)) => source::instructions(app, step, viewport),
     }
 }

@@ -2,17 +2,27 @@
 //! results, and a sentence.
 
 use ratatui::style::Style;
-use trace_format::{Lane, LaneMask, WaveOp};
+use trace_format::{Lane, LaneMask};
 use wavedbg_debugger::{Family, OpView, Row, Step, plural};
 
-use super::{Content, Viewport, quads};
+use super::{Content, Draw, PaneRules, Viewport, quads};
 use crate::app::App;
-use crate::grid::{self, Grid, GridRow};
+use crate::grid::{Grid, GridRow};
+use crate::layout::ScreenPart;
 use crate::mask::MaskShape;
 use crate::text::{Line, wrap};
 use crate::theme::{ACCENT, CHANGED, FAINT, PLAIN, STRONG, WAVE_OP, partition};
 
-pub fn wave_op(app: &App, step: Step, viewport: Viewport) -> Content {
+pub const PANE: PaneRules = PaneRules {
+    key: Some('2'),
+    follows_cursor: true,
+    ..PaneRules::new("Op", ScreenPart::Op, Draw::AtStep(wave_op))
+};
+
+fn wave_op(app: &App, step: Step, viewport: Viewport) -> Content {
+    if let Some(matrix) = super::matrix::latest(app, step, viewport) {
+        return matrix;
+    }
     let Some(op) = step.nearest_op() else {
         return viewport.empty("No wave op has run yet. Press o to go to the next one.");
     };
@@ -24,12 +34,9 @@ pub fn wave_op(app: &App, step: Step, viewport: Viewport) -> Content {
     }
     let fixed = 1 + footer.len();
     let room = viewport.height.saturating_sub(fixed);
-    let rows = match op.family() {
-        Family::Quad => quads::quads(&op, lane, app.radix, viewport.width, room),
-        Family::Combine | Family::Grouped | Family::Route | Family::Own => {
-            columns(app, &op, viewport.width, room)
-        }
-    };
+    let is_quad = op.family() == Family::Quad;
+    let rows = is_quad.then(|| quads::quads(&op, lane, app.radix, viewport.width, room)).flatten();
+    let rows = rows.unwrap_or_else(|| columns(app, &op, viewport.width, room));
     Content { header: vec![heading(&op, step)], footer, ..viewport.page(rows, 0, fixed) }
 }
 
@@ -60,62 +67,56 @@ fn columns(app: &App, op: &OpView, width: usize, room: usize) -> Vec<Line> {
     };
     let tint = |lane| group_of(lane).map_or(PLAIN, |group| partition(group).1);
     let terms = op.terms(selected);
-    let taken = if op.gives_mask() { 3 } else { 4 };
-    let legend = legend(op, &groups, selected, width, room.saturating_sub(taken).max(1));
-    // Vectors get a row for each component where there is room, and else tuples.
-    let spread = op.inputs.len() + op.results.len() + 3 + legend.len() <= room;
-    let rows_of =
-        |label: &str, rows: &[Row], is_mask: bool, style: &dyn Fn(Lane) -> Style| -> Vec<GridRow> {
-            let make = |label: String, rows: &[Row]| {
-                GridRow::new(label, step, |lane| match op.mask_in(rows, lane).filter(|_| is_mask) {
-                    Some(mask) => (mask.to_string(), style(lane)),
-                    None => grid::value(rows, lane, app.radix, style(lane)),
-                })
-            };
-            match rows {
-                [] => Vec::new(),
-                _ if is_mask || !spread => vec![make(label.to_owned(), rows)],
-                _ => {
-                    rows.chunks(1).map(|row| make(format!("{label}{}", row[0].path), row)).collect()
-                }
-            }
-        };
-    let mut above = Vec::new();
-    if !groups.is_empty() {
-        let letter = |lane| group_of(lane).map_or(("·".to_owned(), FAINT), partition);
-        above.push(GridRow::new("part", step, letter));
-    }
-    above.extend(rows_of("in", &op.inputs, op.takes_mask(), &|lane| {
-        if terms.contains(lane) { tint(lane).bold() } else { tint(lane) }
-    }));
-    let mut below = rows_of("from", op.sources().as_slice(), false, &|_| FAINT);
-    if !op.gives_mask() {
-        below.extend(rows_of("out", &op.results, false, &|lane| {
-            if lane == selected { CHANGED } else { tint(lane) }
-        }));
-    }
-    let grid = Grid::new(above.iter().chain(&below), step, selected, 0, width);
-    let mut tail = legend;
-    if let (WaveOp::Ballot, Some(mask)) =
-        (op.op, op.mask().first().and_then(|lane| op.mask_in(&op.results, lane)))
-    {
-        let picture =
-            MaskShape::new(step.wave, selected, width.saturating_sub(mask.to_string().len() + 10))
-                .draw(mask, LaneMask::EMPTY, CHANGED);
-        tail.push(grid.label("out", PLAIN).and(format!(" {mask}  "), CHANGED).then(picture));
-    }
-    let mut lines = Vec::new();
-    let height = above.len() + below.len() + 2;
-    for band in grid.bands(room.saturating_sub(tail.len()) / height) {
-        lines.push(grid.numbers(&band));
-        lines.extend(above.iter().map(|row| grid.row(row, &band)));
-        if !below.is_empty() && (height + tail.len() <= room || tail.is_empty()) {
-            lines.push(grid.wire(terms, &band, ACCENT));
+    // A mask that goes in or comes out is that of the selected lane, or else of the first active one.
+    let rows_of = |label: &str, rows: &[Row], is_mask: bool, style: &dyn Fn(Lane) -> Style| {
+        let mut holders = [selected].into_iter().chain(op.mask().lanes());
+        let mask =
+            holders.find_map(|lane| Some((lane, Row::mask(rows, lane).filter(|_| is_mask)?)));
+        if let Some((lane, mask)) = mask {
+            let varies = op.mask().lanes().any(|other| Row::mask(rows, other) != Some(mask));
+            return vec![GridRow::mask(
+                label.to_owned(),
+                step,
+                (mask, 128),
+                CHANGED,
+                varies.then_some(lane),
+            )];
         }
-        lines.extend(below.iter().map(|row| grid.row(row, &band)));
+        let row = |row: &Row| {
+            let label = format!("{label}{}", row.path);
+            GridRow::values(label, step, (row.clone(), app.radix), LaneMask::EMPTY, style)
+        };
+        rows.iter().map(row).collect()
+    };
+    let letter = |lane| group_of(lane).map_or(("·".to_owned(), FAINT), partition);
+    let emphasis = |lane| if terms.contains(lane) { tint(lane).bold() } else { tint(lane) };
+    let result = |lane| if lane == selected { CHANGED } else { tint(lane) };
+    let values = [
+        Vec::from_iter((!groups.is_empty()).then(|| GridRow::signs("part", step, letter))),
+        rows_of("in", &op.inputs, op.takes_mask(), &emphasis),
+        rows_of("from", op.sources().as_slice(), false, &|_| FAINT),
+        rows_of("out", &op.results, op.gives_mask(), &result),
+    ];
+    let has_wire = !op.gives_mask() && op.family() != Family::Own;
+    let rows = values.iter().flatten();
+    let choices = Grid::choices(rows.clone(), step, (selected, app.look), 0, width);
+    let fixed = |grid: &Grid| grid.bands().len() * (1 + usize::from(has_wire));
+    let height =
+        |grid: &Grid| values.iter().map(|rows| grid.height(rows)).sum::<usize>() + fixed(grid);
+    let grid = Grid::best(&choices, rows.clone(), room.saturating_sub(groups.len().min(2)), height);
+    // The sentence has the selected lane's values too, so captions are the first to go.
+    let is_crowded = height(&grid) > room;
+    let mut lines = Vec::new();
+    for band in grid.bands() {
+        lines.push(grid.numbers(&band));
+        for (index, rows) in values.iter().enumerate() {
+            lines.extend((index == 2 && has_wire).then(|| grid.wire(terms, &band, ACCENT)));
+            let own = grid.rows(rows, &band).into_iter();
+            lines.extend(own.take(if is_crowded { rows.len() } else { usize::MAX }));
+        }
     }
-    lines.extend(tail);
-    lines
+    let left = room.saturating_sub(lines.len()).max(1);
+    [lines, legend(op, &groups, selected, width, left)].concat()
 }
 
 /// Each partition's letter, mask and size: with a picture where there is a line for each.
@@ -136,7 +137,11 @@ fn legend(
     if entries.len() <= room.min(8) {
         let shape = MaskShape::new(op.step.wave, selected, width.saturating_sub(widest));
         let picture = |(index, line): (usize, Line)| {
-            line.pad_to(widest).then(shape.draw(groups[index], LaneMask::EMPTY, partition(index).1))
+            line.pad_to(widest).then(shape.at(op.step).draw(
+                groups[index],
+                LaneMask::EMPTY,
+                partition(index).1,
+            ))
         };
         return entries.into_iter().enumerate().map(picture).collect();
     }

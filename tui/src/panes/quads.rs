@@ -11,7 +11,14 @@ use crate::theme::{ACCENT, CHANGED, FAINT, PLAIN};
 /// The rows of one quad: its name, its two rows of lanes, and the one between.
 const HEIGHT: usize = 4;
 
-pub fn quads(op: &OpView, selected: Lane, radix: Radix, width: usize, room: usize) -> Vec<Line> {
+/// None unless every quad fits.
+pub fn quads(
+    op: &OpView,
+    selected: Lane,
+    radix: Radix,
+    width: usize,
+    room: usize,
+) -> Option<Vec<Line>> {
     let count = op.step.wave.present().last().unwrap_or_default().index() / 4 + 1;
     let lanes = (0..count * 4).map(|lane| Lane(lane as u8));
     let widest = |rows: &[Row]| {
@@ -23,10 +30,9 @@ pub fn quads(op: &OpView, selected: Lane, radix: Radix, width: usize, room: usiz
     let picture =
         Picture { op, selected, radix, input: widest(&op.inputs), output: widest(&op.results) };
     let quad_width = 2 * (picture.input + picture.output) + 11;
-    let per_band = (width / quad_width).max(1);
-    let per_page = per_band * (room / HEIGHT).max(1);
-    let first = selected.index() / 4 / per_page * per_page;
-    let shown: Vec<usize> = (first..count.min(first + per_page)).collect();
+    let per_band = width / quad_width;
+    (count <= per_band * (room / HEIGHT)).then_some(())?;
+    let shown: Vec<usize> = (0..count).collect();
     let mut lines = Vec::new();
     for band in shown.chunks(per_band) {
         let mut rows: [Line; HEIGHT] = Default::default();
@@ -37,11 +43,7 @@ pub fn quads(op: &OpView, selected: Lane, radix: Radix, width: usize, room: usiz
         }
         lines.extend(rows);
     }
-    if shown.len() < count && lines.len() < room {
-        let text = format!("{} of {count} quads; select a lane to see another", shown.len());
-        lines.push(Line::new(text, FAINT));
-    }
-    lines
+    Some(lines)
 }
 
 struct Picture<'a> {

@@ -1,19 +1,29 @@
-//! The source, with the mask of each line's latest run; and the instructions, which stand in for it
-//! where there are no lines.
+//! The source, with the mask of each line's latest run. Where there are no lines, the instructions
+//! stand in for it.
 
-use trace_format::{LaneMask, Location};
-use wavedbg_debugger::Step;
+use trace_format::Location;
+use wavedbg_debugger::{Command, Direction, Motion, Note, Step, Travel};
 
-use super::{Content, Viewport};
+use super::spirv::instructions;
+use super::{Content, Draw, PaneRules, Viewport};
 use crate::app::App;
 use crate::input::Action;
+use crate::layout::ScreenPart;
 use crate::mask::MaskShape;
 use crate::text::Line;
-use crate::theme::{ACCENT, ACTIVE, BAD, CHANGED, FAINT, PLAIN, STRONG, WAVE_OP};
+use crate::theme::{ACCENT, ACTIVE, BAD, CHANGED, FAINT, PLAIN, STRONG};
 
-pub fn source(app: &App, step: Option<Step>, viewport: Viewport) -> Content {
+pub const PANE: PaneRules = PaneRules {
+    key: Some('0'),
+    follows_cursor: true,
+    ..PaneRules::new("Source", ScreenPart::Source, Draw::Always(source))
+};
+
+fn source(app: &App, viewport: Viewport) -> Content {
+    let step = app.debugger.here();
     let (recording, file) = (app.debugger.recording(), app.selected_line().file);
-    let here = step.and_then(Step::location);
+    let frame = app.debugger.frame();
+    let here = frame.and_then(|frame| frame.location);
     let len = recording.maps().files.get(file).map_or(0, |_| recording.line_count(file));
     match step {
         Some(step) if step.nearest_line().is_none() || len == 0 => {
@@ -22,43 +32,63 @@ pub fn source(app: &App, step: Option<Step>, viewport: Viewport) -> Content {
         None if len == 0 => return viewport.empty("The trace holds no source."),
         _ => {}
     }
-    let shape = step
-        .map(|step| MaskShape::new(step.wave, app.debugger.place().lane, viewport.width * 2 / 5));
-    let shape = shape.map(|wide| match step {
-        Some(step) if viewport.width < wide.width() + 60 => {
-            MaskShape::new(step.wave, app.debugger.place().lane, (viewport.width / 4).max(9))
-        }
-        _ => wide,
-    });
     let digits = len.to_string().len();
-    let window = viewport.window(len, (app.selected_line().line as usize).saturating_sub(1), 1);
+    let anchor = (app.selected_line().line as usize).saturating_sub(1);
+    let mut window = viewport.window(len, anchor, 1);
     let lines: Vec<_> = window.range().map(|row| Location { file, line: row as u32 + 1 }).collect();
     let runs: Vec<_> = lines.iter().map(|at| step.and_then(|step| step.runs_of(*at))).collect();
-    let count_width =
-        runs.iter().flatten().map(|(count, _)| count.to_string().len() + 1).fold(3, usize::max);
-    let row = |(&at, runs): (&Location, Option<(usize, Step)>)| {
-        let current = step.filter(|_| here == Some(at));
-        let mut line = gutter(app, at, current.is_some(), digits);
-        let latest = current.or(runs.map(|(_, latest)| latest));
-        let width = line.width() + shape.map_or(0, MaskShape::width);
-        if let Some((shape, latest)) = shape.zip(latest) {
-            let style = if current.is_some() { ACTIVE.bold() } else { ACTIVE.dim() };
-            line = line.then(shape.draw(latest.mask(), latest.exited(), style));
+    let counts = runs.iter().flatten().filter(|(count, _)| *count > 1);
+    let count_width = counts.map(|(count, _)| count.to_string().len() + 2).max().unwrap_or(0);
+    let texts: Vec<_> =
+        lines.iter().map(|at| app.highlighter.borrow_mut().line(recording, *at)).collect();
+    // A directive or a comment at the margin says nothing of how deep the code lies.
+    let code =
+        lines.iter().zip(&texts).filter(|(at, _)| !recording.line(**at).starts_with(['#', '/']));
+    let indent = code.filter_map(|(_, text)| text.indentation()).min().unwrap_or(0);
+    // The masks get what the code leaves, but at least a cell for each quad of 32 lanes.
+    let longest =
+        (1..=len as u32).map(|line| recording.line(Location { file, line }).len().min(100));
+    let longest = longest.skip(anchor.saturating_sub(200)).take(400).max().unwrap_or(0);
+    let room = viewport
+        .width
+        .saturating_sub(longest + digits + 8)
+        .clamp(8, viewport.width.max(20) * 2 / 5);
+    let shape = step.map(|step| MaskShape::new(step.wave, app.debugger.place().lane, room));
+    let margin = digits + 3 + shape.map_or(0, MaskShape::width);
+    let row = |(&at, runs): (&Location, Option<(usize, Step)>), text: Line| {
+        let is_current = here == Some(at);
+        let mut line = gutter(app, at, is_current, digits);
+        let current = step.filter(|_| is_current && app.debugger.frame_depth() == 0);
+        if let Some((shape, latest)) = shape.zip(current.or(runs.map(|(_, latest)| latest))) {
+            let style = if is_current { ACTIVE.bold() } else { ACTIVE.dim() };
+            line = line.then(shape.at(latest).draw(latest.mask(), latest.exited(), style));
         }
         let count = runs.filter(|(count, _)| *count > 1).map(|(count, _)| format!("x{count}"));
         let splits = runs.is_some_and(|(_, latest)| latest.line_splits());
-        line = line.pad_to(width).and(if splits { " ┬" } else { "  " }, CHANGED);
-        let text = app.highlighter.borrow_mut().line(recording, at).skip(app.panned);
-        let line = line.and(format!("{:<count_width$} ", count.unwrap_or_default()), FAINT);
-        let behind = here.is_some_and(|here| at.line < here.line) && runs.is_some();
-        let command = format!("{}until {}", if behind { "reverse-" } else { "" }, at.line);
-        line.then(if current.is_some() { text.patch(STRONG) } else { text })
-            .on_enter(Action::Run(command))
+        line = line.pad_to(margin).and(if splits { "┬" } else { " " }, CHANGED);
+        line = line.and(format!("{:<1$}", count.unwrap_or_default(), count_width.max(1)), FAINT);
+        let dropped = text.indentation().unwrap_or(0).min(indent);
+        let has_run = here.is_some_and(|here| at.line < here.line) && runs.is_some();
+        let direction = if has_run { Direction::Backward } else { Direction::Forward };
+        let command = Command::Move(Travel { motion: Motion::Line(at.line), direction, count: 1 });
+        let lines = match is_current {
+            true => folded(line, text.skip(dropped).patch(STRONG), viewport),
+            false => vec![line.then(text.skip(dropped + app.panned))],
+        };
+        Line::stacked(lines).on_enter(Action::Run(command))
     };
-    let rows: Vec<Line> = lines.iter().zip(runs).map(row).collect();
-    let is_cut = |(at, row): (&Location, &Line)| here == Some(*at) && row.width() > viewport.width;
-    let is_cut = lines.iter().zip(&rows).any(is_cut);
-    let function = step.and_then(|step| Some(step.frames().first()?.function));
+    let mut rows: Vec<Line> =
+        lines.iter().zip(runs).zip(texts).map(|(place, text)| row(place, text)).collect();
+    // The further lines of the current one take the place of those farthest from the selected one.
+    while rows.len() > 1
+        && rows.iter().map(|row| 1 + row.more.len()).sum::<usize>() >= viewport.height
+    {
+        let is_top = anchor.saturating_sub(window.first) > rows.len() / 2;
+        rows.remove(if is_top { 0 } else { rows.len() - 1 });
+        (window.first, window.rows) = (window.first + usize::from(is_top), rows.len());
+    }
+    let is_cut = rows.iter().any(|row| row.width() > viewport.width);
+    let function = frame.map(|frame| frame.function);
     let title = Line::new(&recording.maps().files[file].name, PLAIN);
     let aside =
         if here.is_none() && step.is_some() { " has no lines; 9 shows its code" } else { "" };
@@ -84,21 +114,36 @@ pub fn source(app: &App, step: Option<Step>, viewport: Viewport) -> Content {
     }
 }
 
+/// The current line is never cut, but goes on below.
+fn folded(mut start: Line, mut text: Line, viewport: Viewport) -> Vec<Line> {
+    let (mut lines, margin) = (Vec::new(), start.width());
+    loop {
+        let (first, rest) = text.split(viewport.width.saturating_sub(start.width()).max(8));
+        lines.push(start.then(first));
+        if rest.indentation().is_none() || lines.len() + 1 >= viewport.height {
+            return lines;
+        }
+        (start, text) = (Line::default().pad_to(margin).and("  ↳ ", FAINT), rest);
+    }
+}
+
 /// The marks and the number of a line. A click on them sets a breakpoint.
 fn gutter(app: &App, at: Location, is_current: bool, digits: usize) -> Line {
     let recording = app.debugger.recording();
     let trace = recording.trace();
-    let noted = |place: &trace_format::Place| {
+    let noted = |Note { place, .. }: &Note| {
         let is_near =
             (place.group, place.wave) == (app.debugger.place().group, app.debugger.place().wave);
         is_near && recording.step(*place).and_then(Step::location) == Some(at)
     };
     let (mark, style) = match () {
-        () if app.debugger.breakpoints().iter().any(|each| each.location == Some(at)) => ("●", BAD),
+        () if app.debugger.breakpoints().iter().any(|each| each.location() == Some(at)) => {
+            ("●", BAD)
+        }
         () if trace.execution.findings.iter().any(|finding| finding.location == Some(at)) => {
             ("✗", BAD)
         }
-        () if trace.annotations.notes.iter().any(|(place, _)| noted(place)) => ("✎", CHANGED),
+        () if app.debugger.notes_in_dispatch().any(noted) => ("✎", CHANGED),
         () => (" ", PLAIN),
     };
     let mut line = Line::default();
@@ -106,42 +151,4 @@ fn gutter(app: &App, at: Location, is_current: bool, digits: usize) -> Line {
     let (arrow, style) = if is_current { ("▶", ACCENT.reversed()) } else { (" ", FAINT) };
     line.button(format!("{arrow}{:>digits$}", at.line), style, Action::Breakpoint(at));
     line.and(" ", PLAIN)
-}
-
-pub fn instructions(app: &App, step: Step, viewport: Viewport) -> Content {
-    let lines = match app.debugger.disassembly() {
-        Ok(lines) => lines,
-        Err(error) => return viewport.empty(&error.to_string()),
-    };
-    let current = step.site().instruction as usize;
-    let own = app.debugger.instructions().unwrap_or_default();
-    let shown: Vec<usize> = (0..lines.len()).filter(|index| app.debugger.is_code(*index)).collect();
-    let window = viewport.window(shown.len(), shown.partition_point(|index| *index < current), 0);
-    let shape = MaskShape::new(step.wave, app.debugger.place().lane, viewport.width / 4);
-    let row = |&index: &usize| {
-        let text = lines[index].trim();
-        let style = match () {
-            () if text.contains("OpGroupNonUniform") => WAVE_OP,
-            () if index == current => STRONG,
-            () if own.contains(&index) || step.location().is_none() => PLAIN,
-            () => FAINT,
-        };
-        let gutter = match index == current {
-            true => Line::new("▶ ", ACCENT).then(shape.draw(step.mask(), LaneMask::EMPTY, ACTIVE)),
-            false => Line::default(),
-        };
-        gutter.pad_to(shape.width() + 3).and(text, style)
-    };
-    let function = step.frames().first().map_or("", |frame| frame.function);
-    let title = if step.location().is_some() {
-        step.line_name()
-    } else {
-        format!("{function} has no lines")
-    };
-    Content {
-        title: Some(Line::new(title, FAINT)),
-        rows: shown[window.range()].iter().map(row).collect(),
-        window,
-        ..Content::default()
-    }
 }

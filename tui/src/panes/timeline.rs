@@ -3,14 +3,21 @@
 use trace_format::Place;
 use wavedbg_debugger::{Step, TimelineKind, TimelineRow};
 
-use super::{Content, Viewport};
+use super::{Content, Draw, PaneRules, Viewport};
 use crate::app::App;
 use crate::input::Action;
+use crate::layout::ScreenPart;
 use crate::mask::MaskShape;
 use crate::text::Line;
 use crate::theme::{ACCENT, ACTIVE, CHANGED, FAINT, PLAIN, STRONG, WAVE_OP};
 
-pub fn timeline(app: &App, step: Step, viewport: Viewport) -> Content {
+pub const PANE: PaneRules = PaneRules {
+    key: Some('3'),
+    follows_cursor: true,
+    ..PaneRules::new("Timeline", ScreenPart::History, Draw::AtStep(timeline))
+};
+
+fn timeline(app: &App, step: Step, viewport: Viewport) -> Content {
     let (rows, current) = step.timeline(&app.folds);
     let (place, window) = (app.debugger.place(), viewport.window(rows.len(), current, 0));
     let shape = MaskShape::new(step.wave, place.lane, viewport.width * 3 / 8);
@@ -32,7 +39,9 @@ pub fn timeline(app: &App, step: Step, viewport: Viewport) -> Content {
         };
         let (arrow, gutter) =
             if index == current { ("▶", ACCENT.reversed()) } else { (" ", FAINT) };
-        let exited = step.wave.step(row.step).map(Step::exited).unwrap_or_default();
+        let own = step.wave.step(row.step);
+        let (exited, shape) =
+            own.map_or((Default::default(), shape), |it| (it.exited(), shape.at(it)));
         let mask =
             shape.draw(row.mask, exited, if index <= current { ACTIVE } else { ACTIVE.dim() });
         let folds =

@@ -1,48 +1,22 @@
-//! Who else is where: the calls and the parked lanes of this wave, and the other waves.
+//! Where each wave of the workgroup is at this moment.
 
-use trace_format::LaneMask;
-use wavedbg_debugger::Step;
+use wavedbg_debugger::{Command, Step};
 
-use super::{Content, Viewport};
+use super::{Content, Draw, PaneRules, Viewport};
 use crate::app::App;
 use crate::input::Action;
+use crate::layout::ScreenPart;
 use crate::mask::MaskShape;
 use crate::text::{Line, wrap};
-use crate::theme::{ACCENT, ACTIVE, CHANGED, FAINT, PLAIN, STRONG};
+use crate::theme::{ACCENT, ACTIVE, FAINT, PLAIN};
 
-pub fn stack(app: &App, step: Step, viewport: Viewport) -> Content {
-    let shape = MaskShape::new(step.wave, app.debugger.place().lane, viewport.width * 3 / 8);
-    let mut rows = Vec::new();
-    for (depth, frame) in step.frames().into_iter().enumerate() {
-        let at = frame.location.map(|at| format!(" {}", step.wave.recording.line_name(at)));
-        let lanes = if depth == 0 { step.mask() } else { frame.lanes };
-        let line =
-            shape.draw(lanes, LaneMask::EMPTY, ACTIVE).and(format!("  {}", frame.function), STRONG);
-        let line = line.and(at.unwrap_or_default(), FAINT);
-        rows.push(if depth == 0 {
-            line
-        } else {
-            line.on_enter(Action::Run(format!("reverse-finish {depth}")))
-        });
-    }
-    for parked in step.parked() {
-        let Some(by) = parked.by else { continue };
-        let outlook = parked.outlook().map(|text| format!("; {text}")).unwrap_or_default();
-        let text = wrap(
-            &format!("{}{outlook}", parked.summary()),
-            viewport.width.saturating_sub(shape.width() + 2),
-            PLAIN,
-        );
-        let mut picture = Some(shape.draw(parked.lanes, LaneMask::EMPTY, CHANGED));
-        for line in text {
-            let start = picture.take().unwrap_or_default().pad_to(shape.width() + 2);
-            rows.push(start.then(line).on_enter(Action::Run(format!("goto {}", by.index))));
-        }
-    }
-    Content { hint: "Enter goes there", ..viewport.list(rows, 0, 0) }
-}
+pub const PANE: PaneRules = PaneRules {
+    key: Some('5'),
+    follows_cursor: true,
+    ..PaneRules::new("Waves", ScreenPart::Threads, Draw::AtStep(waves))
+};
 
-pub fn waves(app: &App, here: Step, viewport: Viewport) -> Content {
+fn waves(app: &App, here: Step, viewport: Viewport) -> Content {
     let mut footer = Vec::new();
     if here.wave.recording.is_from_device() {
         footer = wrap("On a device, the order between waves is not known.", viewport.width, FAINT);
@@ -58,10 +32,10 @@ pub fn waves(app: &App, here: Step, viewport: Viewport) -> Content {
             if wave.number == here.wave.number { ("▶", ACCENT) } else { (" ", PLAIN) };
         let line = Line::new(format!("{arrow}wave {:>digits$}  ", wave.number), style);
         let Some(step) = here.meanwhile_in(wave) else { return line.and("not recorded", FAINT) };
-        line.then(shape_of(wave).draw(step.mask(), step.exited(), ACTIVE).pad_to(widest))
+        line.then(shape_of(wave).at(step).draw(step.mask(), step.exited(), ACTIVE).pad_to(widest))
             .and(format!("  {}  ", step.line_name()), FAINT)
             .and(step.wave_state(), PLAIN)
-            .on_enter(Action::Run(format!("wave {}", wave.number)))
+            .on_enter(Action::Run(Command::Wave(wave.number)))
     });
     Content {
         hint: "Enter goes to the wave",

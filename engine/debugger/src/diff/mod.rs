@@ -1,26 +1,39 @@
 //! Where two traces part, and whether the specification allows it.
 //!
 //! Each thread's events are lined up on their own, so it does not matter in which order a back end
-//! ran the sides of a branch or the waves of a workgroup. The comparison goes on behind an allowed
+//! ran the sides of a branch or the waves of a workgroup. The comparison goes on after an allowed
 //! difference, and tells what merely follows from it from what is new.
 
 mod causes;
+mod files;
 mod outputs;
 mod walk;
 
-use trace_format::{Ending, LaneMask, Location, Place};
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use trace_format::{BufferId, Code, Ending, LaneMask, Location, Place};
 
 pub use causes::is_close;
 
-use crate::{Answer, Fact, Recording, plural, triple};
+pub use files::FileComparison;
+
+use crate::Recording;
 
 /// The kinds of difference.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Class {
+pub(crate) enum Class {
     SwitchGrouping,
     Reconvergence,
     FloatOrder,
     FloatPrecision,
+    Filtering,
+    Interpolation,
+    Derivative,
+    Helpers,
+    MatrixRounding,
+    MatrixLayout,
+    Clock,
     AtomicsOrder,
     Polling,
     Race,
@@ -31,11 +44,12 @@ enum Class {
     Mask,
     Value,
     Ending,
+    Hash,
 }
 
 impl Class {
     /// Its name, whether the specification allows it, and why.
-    fn meaning(self) -> (&'static str, bool, &'static str) {
+    pub fn meaning(self) -> (&'static str, bool, &'static str) {
         match self {
             Self::SwitchGrouping => (
                 "switch-grouping",
@@ -53,6 +67,33 @@ impl Class {
                 true,
                 "float arithmetic may be fused, reordered and approximated",
             ),
+            Self::Filtering => (
+                "filtering",
+                true,
+                "a device places, decodes, weighs and rounds texels with fewer bits than a float has",
+            ),
+            Self::Interpolation => (
+                "interpolation",
+                true,
+                "a device places vertices, interpolates, blends and rounds pixels with a precision of its own",
+            ),
+            Self::Derivative => {
+                ("derivative", true, "a device chooses which pixels of a quad give a derivative")
+            }
+            Self::Helpers => {
+                ("helpers", true, "a device chooses whether helper lanes take part in a wave op")
+            }
+            Self::MatrixRounding => (
+                "matrix-rounding",
+                true,
+                "a device chooses the order and the precision of the sums in a multiply-add",
+            ),
+            Self::MatrixLayout => (
+                "matrix-layout",
+                true,
+                "a device chooses which elements of a matrix each lane holds",
+            ),
+            Self::Clock => ("clock", true, "each run has a clock of its own"),
             Self::AtomicsOrder => {
                 ("atomics-order", true, "threads may reach an atomic in any order")
             }
@@ -71,6 +112,11 @@ impl Class {
             }
             Self::Value => ("value", false, "nothing that it is computed from differs"),
             Self::Ending => ("ending", false, "only one of the runs finished"),
+            Self::Hash => (
+                "hash",
+                false,
+                "a trace has only a hash of an output, so nothing can excuse the difference",
+            ),
         }
     }
 
@@ -79,11 +125,40 @@ impl Class {
     }
 }
 
+/// What limits the worth of a comparison.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Caveat {
+    NoCommonGroup,
+    NeitherFinished,
+    LostSteps,
+    UnpairedGroups,
+    TwoBuilds,
+    InputsDifferToo,
+    LostOutputs,
+    UnpairedOutput,
+    DroppedOutput,
+    HashedOutput,
+    CutRecording,
+    ValuesNotRecorded,
+    UndefinedInOne {
+        buffer: String,
+    },
+    /// An output is put down to rounding, though it is far off and its workgroup may not be recorded.
+    FarApart {
+        output: String,
+    },
+    /// A finding lets any value differ. Its line is named as its own trace names it.
+    Excused {
+        code: Code,
+        line: Option<String>,
+    },
+}
+
 /// What a difference goes back to.
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct Cause {
-    class: Class,
-    at: Option<Location>,
+pub(crate) struct Cause {
+    pub(crate) class: Class,
+    pub(crate) at: Option<Location>,
 }
 
 /// One place where two traces part.
@@ -91,27 +166,32 @@ struct Cause {
 pub struct Difference {
     /// The step in each trace; none for an output of a workgroup that is not recorded.
     pub places: Option<[Place; 2]>,
-    cause: Cause,
-    location: Option<Location>,
+    pub(crate) cause: Cause,
+    pub(crate) location: Option<Location>,
     /// In the first trace.
-    lanes: LaneMask,
+    pub(crate) lanes: LaneMask,
     /// `mask`, `value`, `path`, `output` or `ending`.
-    kind: &'static str,
-    subject: String,
+    pub(crate) kind: &'static str,
+    pub(crate) subject: String,
     /// What each trace has there.
-    values: [(String, Fact); 2],
+    pub(crate) values: [(String, Value); 2],
 }
 
 /// The result of comparing two traces.
 #[derive(Default)]
 pub struct Comparison {
     /// The first difference of each class, in the order in which they happened.
-    differences: Vec<Difference>,
-    groups: usize,
-    steps: usize,
-    has_outputs: bool,
+    pub(crate) differences: Vec<Difference>,
+    pub(crate) groups: usize,
+    pub(crate) steps: usize,
+    /// Whether all the outputs were compared.
+    pub(crate) has_outputs: bool,
+    /// Whether a trace has lost something that could hold a difference.
+    pub(crate) is_incomplete: bool,
     /// What could not be compared.
-    gaps: Vec<String>,
+    pub(crate) caveats: Vec<Caveat>,
+    /// The offsets of the scalars of each output that differ and may not, rising.
+    wrong: BTreeMap<BufferId, Vec<u32>>,
 }
 
 impl Comparison {
@@ -122,24 +202,21 @@ impl Comparison {
         if a.maps().group_size == b.maps().group_size {
             for group in ours.groups.iter().map(|log| log.group) {
                 if let Some((a, b)) = a.wave(group, 0).zip(b.wave(group, 0)) {
-                    comparison.groups += 1;
+                    let before = comparison.steps;
                     walk::compare_group(a, b, &mut causes, &mut comparison);
+                    comparison.groups += usize::from(comparison.steps > before);
                 }
             }
         }
         if comparison.groups == 0 {
-            comparison.gaps.push(
-                "the traces record no workgroup in common, so no step is compared".to_owned(),
-            );
+            comparison.add_caveat(Caveat::NoCommonGroup);
         }
         match [ours, theirs].map(|execution| execution.ending == Ending::Finished) {
             [true, true] => {
-                comparison.has_outputs = true;
-                outputs::compare(a, b, &causes, &mut comparison);
+                comparison.has_outputs = outputs::compare(a, b, &causes, &mut comparison);
+                comparison.is_incomplete = !comparison.has_outputs;
             }
-            [false, false] => comparison
-                .gaps
-                .push("neither run finished, so the outputs are not compared".to_owned()),
+            [false, false] => comparison.add_caveat(Caveat::NeitherFinished),
             finished => {
                 comparison.add(Cause { class: Class::Ending, at: None }, |cause| Difference {
                     places: None,
@@ -154,30 +231,40 @@ impl Comparison {
                 })
             }
         }
+        let has_lost_steps = |each: &Recording| {
+            let groups = &each.trace.execution.groups;
+            !each.trace.provenance.damage.is_empty()
+                && (groups.is_empty() || groups.iter().any(|log| log.cut))
+        };
+        if has_lost_steps(a) || has_lost_steps(b) {
+            comparison.is_incomplete = true;
+            comparison.add_caveat(Caveat::LostSteps);
+        }
+        if comparison.groups > 0 && ours.groups.len().max(theirs.groups.len()) > comparison.groups {
+            comparison.add_caveat(Caveat::UnpairedGroups);
+        }
         if causes.fallback == Class::Program && a.trace.dispatch.sources == b.trace.dispatch.sources
         {
-            comparison.add_gap("one source gave two modules; record both with the same --build, macros and compiler");
+            comparison.add_caveat(Caveat::TwoBuilds);
         }
         let is_excused = comparison.differences.iter().any(|it| it.cause.class == causes.fallback);
         if let Some((owner, finding)) =
             causes::excuse([a, b], causes.fallback).filter(|_| is_excused)
         {
-            let at = finding.location.map(|at| format!(" on {}", owner.line_name(at)));
-            comparison.add_gap(&format!(
-                "the {} finding{} lets any value differ; mend it, and compare again",
-                finding.code.name(),
-                at.unwrap_or_default()
-            ));
+            let line = finding.location.map(|at| owner.line_name(at));
+            comparison.add_caveat(Caveat::Excused { code: finding.code, line });
         }
         if causes.given_differs {
-            comparison.add_gap("the inputs or the modules differ too, which only $wave excuses");
+            comparison.add_caveat(Caveat::InputsDifferToo);
         }
+        comparison.is_incomplete |= comparison.steps == 0 && !comparison.has_outputs;
         comparison
     }
 
-    /// Whether the traces hold no step and no output in common, and end alike.
-    pub fn is_void(&self) -> bool {
-        self.steps == 0 && !self.has_outputs && self.differences.is_empty()
+    /// Whether finding no difference proves nothing, since a trace has lost outputs or steps, or the
+    /// traces hold nothing in common.
+    pub fn is_incomplete(&self) -> bool {
+        self.is_incomplete
     }
 
     fn add(&mut self, cause: Cause, describe: impl FnOnce(Cause) -> Difference) {
@@ -186,9 +273,9 @@ impl Comparison {
         }
     }
 
-    fn add_gap(&mut self, gap: &str) {
-        if !self.gaps.iter().any(|known| known == gap) {
-            self.gaps.push(gap.to_owned());
+    fn add_caveat(&mut self, caveat: Caveat) {
+        if !self.caveats.contains(&caveat) {
+            self.caveats.push(caveat);
         }
     }
 
@@ -196,122 +283,18 @@ impl Comparison {
         self.differences.first()
     }
 
+    /// The first difference that is allowed only because the shader has a bug.
+    pub fn first_excused_by_finding(&self) -> Option<&Difference> {
+        self.differences.iter().find(|it| matches!(it.cause.class, Class::Race | Class::Undefined))
+    }
+
+    /// The offsets of the scalars of an output whose difference is not allowed, rising.
+    pub fn wrong_outputs(&self, buffer: BufferId) -> &[u32] {
+        self.wrong.get(&buffer).map_or(&[], Vec::as_slice)
+    }
+
     /// The first difference that the specification does not allow.
     pub fn first_forbidden(&self) -> Option<&Difference> {
         self.differences.iter().find(|difference| !difference.cause.class.is_allowed())
-    }
-
-    /// The report, led by `shown`. `a` is the first trace, and `names` say what each is.
-    pub fn report(&self, shown: Option<&Difference>, a: &Recording, names: [&str; 2]) -> Answer {
-        let compared = format!(
-            "{} in {}{}",
-            plural(self.steps, "step"),
-            plural(self.groups, "workgroup"),
-            if self.has_outputs { ", and the outputs" } else { "" }
-        );
-        let mut lines = vec![match shown {
-            Some(difference) => difference.text(a, names),
-            None if self.differences.is_empty() => {
-                format!("The traces agree. Compared: {compared}.")
-            }
-            None => {
-                format!("The traces differ only as the specification allows. Compared: {compared}.")
-            }
-        }];
-        for other in self
-            .differences
-            .iter()
-            .filter(|other| !shown.is_some_and(|shown| std::ptr::eq(shown, *other)))
-        {
-            let (name, allowed, _) = other.cause.class.meaning();
-            let at =
-                other.location.map(|at| format!(" on {}", a.line_name(at))).unwrap_or_default();
-            let verdict = if allowed { "allowed" } else { "NOT allowed" };
-            lines.push(format!("Also: {}{at} differs ({name}, {verdict}).", other.subject));
-        }
-        lines.extend(self.gaps.iter().map(|gap| format!("Note: {gap}.")));
-        Answer::lines(lines, "")
-            .with("same", self.differences.is_empty())
-            .with("forbidden", self.first_forbidden().is_some())
-            .with("difference", shown.map(|difference| difference.fact(a)))
-            .with("differences", self.differences.iter().map(|each| each.fact(a)).collect::<Fact>())
-            .with("steps", self.steps)
-            .with("groups", self.groups)
-            .with("notes", self.gaps.iter().map(String::as_str).collect::<Fact>())
-    }
-}
-
-impl Difference {
-    /// Whether it is allowed, and why.
-    fn verdict(&self, a: &Recording) -> String {
-        let (name, allowed, why) = self.cause.class.meaning();
-        let origin = match (self.cause.class, self.cause.at) {
-            (Class::SwitchGrouping, Some(at)) => {
-                format!(" It comes from the switch on {}.", a.line_name(at))
-            }
-            (_, Some(at)) if Some(at) != self.location => {
-                format!(" It follows from {}.", a.line_name(at))
-            }
-            _ => String::new(),
-        };
-        format!("{} ({name}): {why}.{origin}", if allowed { "Allowed" } else { "NOT allowed" })
-    }
-
-    /// The difference in a sentence or two.
-    pub fn summary(&self, a: &Recording) -> String {
-        let [(left, _), (right, _)] = &self.values;
-        format!("They part at {}: {left} against {right}. {}", self.subject, self.verdict(a))
-    }
-
-    fn text(&self, a: &Recording, names: [&str; 2]) -> String {
-        let mut text = "The traces part".to_owned();
-        if let Some(at) = self.location {
-            text += &format!(" at {}:{}", a.maps().files[at.file].name, at.line);
-        }
-        if let Some([place, _]) = self.places {
-            text += &format!(
-                ", in workgroup {}, wave {}, {}",
-                triple(place.group),
-                place.wave,
-                self.lanes.describe()
-            );
-        }
-        text.extend(self.location.map(|at| format!("\n{:>5} | {}", at.line, a.line(at).trim())));
-        text += &format!("\n  {}:", self.subject);
-        let width = names[0].chars().count().max(names[1].chars().count());
-        for (side, (name, (value, _))) in names.iter().zip(&self.values).enumerate() {
-            let step = self.places.map(|places| {
-                format!("  (wave {}, step {})", places[side].wave, places[side].step)
-            });
-            text += &format!("\n    {name:width$}  {value}{}", step.unwrap_or_default());
-        }
-        format!("{text}\n{}", self.verdict(a))
-    }
-
-    fn fact(&self, a: &Recording) -> Fact {
-        let (class, allowed, _) = self.cause.class.meaning();
-        let side = |side: usize| {
-            let place = self.places.map(|places| places[side]);
-            Fact::Record(vec![
-                ("wave", place.map(|place| place.wave).into()),
-                ("step", place.map(|place| place.step).into()),
-                ("lane", place.map(|place| place.lane.index()).into()),
-                ("value", self.values[side].1.clone()),
-            ])
-        };
-        Fact::Record(vec![
-            ("kind", self.kind.into()),
-            ("class", class.into()),
-            ("allowed", allowed.into()),
-            ("subject", self.subject.as_str().into()),
-            ("file", self.location.map(|at| a.maps().files[at.file].name.as_str()).into()),
-            ("line", self.location.map(|at| at.line).into()),
-            ("cause_line", self.cause.at.map(|at| at.line).into()),
-            ("group", self.places.map(|[place, _]| place.group).into()),
-            ("lanes", self.lanes.into()),
-            ("a", side(0)),
-            ("b", side(1)),
-            ("message", self.verdict(a).into()),
-        ])
     }
 }

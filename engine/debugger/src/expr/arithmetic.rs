@@ -7,21 +7,6 @@ use trace_format::{Number, Scalar};
 use crate::cell::truncate;
 use crate::{Cell, Error, Row};
 
-pub const FUNCTIONS: [&str; 12] = [
-    "abs",
-    "asfloat",
-    "asint",
-    "asuint",
-    "countbits",
-    "float",
-    "int",
-    "isinf",
-    "isnan",
-    "max",
-    "min",
-    "uint",
-];
-
 pub fn scalar_named(name: &str) -> Option<Scalar> {
     let sized =
         [8, 16, 32, 64].into_iter().flat_map(|bits| [Scalar::Int(bits), Scalar::Uint(bits)]);
@@ -34,6 +19,7 @@ pub fn encode(number: Number, to: Scalar) -> u64 {
     let real = number.to_f64();
     match (to, number) {
         (Scalar::Bool, _) => u64::from(real != 0.0),
+        (Scalar::Minifloat(kind), _) => kind.encode(real).into(),
         (Scalar::Float(16), _) => f16::from_f64(real).to_bits().into(),
         (Scalar::Float(32), _) => (real as f32).to_bits().into(),
         (Scalar::Float(_), _) => real.to_bits(),
@@ -43,17 +29,25 @@ pub fn encode(number: Number, to: Scalar) -> u64 {
     }
 }
 
-fn map(row: &Row, scalar: Scalar, apply: impl Fn(u64) -> u64) -> Row {
+pub fn map(row: &Row, scalar: Scalar, apply: impl Fn(u64) -> u64) -> Row {
     let cell = |cell: &Cell| cell.bits().map_or(*cell, |bits| Cell::Bits(apply(bits)));
-    Row { path: row.path.clone(), scalar, cells: row.cells.iter().map(cell).collect() }
+    Row::new(row.path.clone(), scalar, row.cells.iter().map(cell).collect())
 }
 
 pub fn convert(row: &Row, to: Scalar) -> Row {
+    if to == row.scalar {
+        return row.clone();
+    }
     map(row, to, |bits| encode(row.scalar.number(bits), to))
 }
 
 /// The type in which two values are combined.
 pub fn common(a: Scalar, b: Scalar) -> Scalar {
+    let [a, b] = [a, b].map(|scalar| match scalar {
+        Scalar::Minifloat(_) => Scalar::Float(32),
+        Scalar::Address(_) => Scalar::Uint(64),
+        _ => scalar,
+    });
     match (a, b) {
         (Scalar::Float(a), Scalar::Float(b)) => Scalar::Float(a.max(b)),
         (float @ Scalar::Float(_), _) | (_, float @ Scalar::Float(_)) => float,
@@ -86,7 +80,7 @@ pub fn unary(op: char, row: &Row) -> Result<Row, Error> {
 }
 
 fn needs_integers(op: &str) -> Error {
-    Error::Syntax(format!("`{op}` needs integers; `asuint(x)` gives the bits of a float"))
+    crate::ExpressionError::NeedsIntegers(op.to_owned()).into()
 }
 
 pub fn binary(op: &str, left: &Row, right: &Row) -> Result<Row, Error> {
@@ -142,26 +136,7 @@ pub fn binary(op: &str, left: &Row, right: &Row) -> Result<Row, Error> {
         (_, Cell::Bits(_), missing) | (_, missing, _) => missing,
     };
     let (a, b) = (convert(left, operands), convert(right, operands));
-    Ok(Row {
-        path: if a.path.is_empty() { b.path } else { a.path },
-        scalar: if compares { Scalar::Bool } else { operands },
-        cells: a.cells.iter().zip(&b.cells).map(cell).collect(),
-    })
-}
-
-/// A function of one argument, or nothing if there is none of that name.
-pub fn function(name: &str, row: &Row) -> Option<Row> {
-    let (scalar, width) = (row.scalar, row.scalar.bits() as u8);
-    let real = |bits| scalar.number(bits).to_f64();
-    Some(match (name, scalar) {
-        ("asuint", _) => map(row, Scalar::Uint(width), |bits| bits),
-        ("asint", _) => map(row, Scalar::Int(width), |bits| bits),
-        ("asfloat", _) => map(row, Scalar::Float(width.max(16)), |bits| bits),
-        ("countbits", _) => map(row, Scalar::Uint(32), |bits| bits.count_ones().into()),
-        ("isnan", _) => map(row, Scalar::Bool, |bits| real(bits).is_nan().into()),
-        ("isinf", _) => map(row, Scalar::Bool, |bits| real(bits).is_infinite().into()),
-        ("abs", Scalar::Float(_)) => map(row, scalar, |bits| truncate(bits, scalar.bits() - 1)),
-        ("abs", _) => map(row, scalar, |bits| integer(scalar, bits).unsigned_abs() as u64),
-        _ => convert(row, scalar_named(name)?),
-    })
+    let cells = a.cells.iter().zip(&b.cells).map(cell).collect();
+    let path = if a.path.is_empty() { b.path } else { a.path };
+    Ok(Row::new(path, if compares { Scalar::Bool } else { operands }, cells))
 }

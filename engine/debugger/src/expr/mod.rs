@@ -3,9 +3,19 @@
 
 mod arithmetic;
 mod eval;
+mod functions;
+mod images;
+mod names;
+mod outline;
 mod parse;
+mod pointers;
+mod sieve;
+mod stillness;
 
-pub use eval::{Scope, Target};
+pub use eval::{ExpressionScope, Referent};
+pub use outline::{Outline, Parts};
+pub(crate) use sieve::Sieve;
+pub(crate) use stillness::Stillness;
 
 use crate::Error;
 
@@ -24,6 +34,7 @@ enum Expr {
     Name(String),
     Member(Box<Self>, String),
     Index(Box<Self>, Box<Self>),
+    Slice(Box<Self>, Box<[Self; 2]>),
     Unary(char, Box<Self>),
     Binary(&'static str, Box<Self>, Box<Self>),
     Select(Box<[Self; 3]>),
@@ -35,19 +46,41 @@ impl Expression {
         Ok(Self { text: text.trim().to_owned(), tree: parse::parse(text)? })
     }
 
+    /// Its text without a slice at its end, so that the paths of its rows can follow.
+    pub fn stem(&self) -> &str {
+        let mut depth = 0;
+        let opens = |c: char| {
+            depth += i32::from(c == ']') - i32::from(c == '[');
+            depth == 0
+        };
+        let is_slice = matches!(self.tree, Expr::Slice(..)) && self.text.ends_with(']');
+        &self.text[..self.text.rfind(opens).filter(|_| is_slice).unwrap_or(self.text.len())]
+    }
+
     /// The variables, memories and constants that it names.
     pub(crate) fn names(&self) -> Vec<&str> {
-        let (mut names, mut pending) = (Vec::new(), vec![&self.tree]);
-        while let Some(expr) = pending.pop() {
-            match expr {
-                Expr::Integer(..) | Expr::Real(_) => {}
-                Expr::Name(name) => names.push(name.as_str()),
-                Expr::Member(inner, _) | Expr::Unary(_, inner) => pending.push(inner),
-                Expr::Index(a, b) | Expr::Binary(_, a, b) => pending.extend([&**a, &**b]),
-                Expr::Select(parts) => pending.extend(parts.iter()),
-                Expr::Call(_, arguments) => pending.extend(arguments),
-            }
+        self.tree
+            .nodes()
+            .filter_map(|it| if let Expr::Name(name) = it { Some(&**name) } else { None })
+            .collect()
+    }
+}
+
+impl Expr {
+    fn children(&self) -> Vec<&Self> {
+        match self {
+            Self::Integer(..) | Self::Real(_) | Self::Name(_) => Vec::new(),
+            Self::Member(inner, _) | Self::Unary(_, inner) => vec![inner],
+            Self::Index(a, b) | Self::Binary(_, a, b) => vec![a, b],
+            Self::Slice(inner, ends) => vec![inner, &ends[0], &ends[1]],
+            Self::Select(parts) => parts.iter().collect(),
+            Self::Call(_, arguments) => arguments.iter().collect(),
         }
-        names
+    }
+
+    /// Itself, and all that it is made of.
+    fn nodes(&self) -> impl Iterator<Item = &Self> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || pending.pop().inspect(|node| pending.extend(node.children())))
     }
 }

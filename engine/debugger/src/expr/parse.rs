@@ -3,7 +3,7 @@
 use trace_format::Scalar;
 
 use super::Expr;
-use crate::Error;
+use crate::{Error, ExpressionError};
 
 const MAX_NODES: usize = 200;
 
@@ -26,7 +26,7 @@ pub fn parse(text: &str) -> Result<Expr, Error> {
     let expr = parser.expression()?;
     match parser.rest.chars().next() {
         None => Ok(expr),
-        Some('=') => Err(Error::Syntax("a trace cannot be changed; compare with `==`".to_owned())),
+        Some('=') => Err(ExpressionError::Assignment.into()),
         Some(_) => Err(parser.expected("an operator")),
     }
 }
@@ -42,9 +42,7 @@ impl<'a> Parser<'a> {
     fn expected(&self, what: &str) -> Error {
         let read = self.text[..self.text.len() - self.rest.len()].trim();
         let found: String = self.rest.chars().take(20).collect();
-        let after = if read.is_empty() { String::new() } else { format!(" after `{read}`") };
-        let found = if found.is_empty() { found } else { format!(", but found `{found}`") };
-        Error::Syntax(format!("expected {what}{after}{found}"))
+        ExpressionError::Expected { what: what.to_owned(), read: read.to_owned(), found }.into()
     }
 
     fn eat(&mut self, token: &str) -> bool {
@@ -69,7 +67,7 @@ impl<'a> Parser<'a> {
     fn count_node(&mut self) -> Result<(), Error> {
         self.nodes += 1;
         if self.nodes > MAX_NODES {
-            return Err(Error::Syntax(format!("the expression has more than {MAX_NODES} parts")));
+            return Err(ExpressionError::TooLong(MAX_NODES).into());
         }
         Ok(())
     }
@@ -103,19 +101,38 @@ impl<'a> Parser<'a> {
 
     fn unary(&mut self) -> Result<Expr, Error> {
         self.count_node()?;
-        if let Some(op) = self.rest.chars().next().filter(|c| "-+!~".contains(*c)) {
+        if let Some(op) = self.rest.chars().next().filter(|c| "-+!~*".contains(*c)) {
             self.take(1);
             return Ok(match (op, self.unary()?) {
                 ('-', Expr::Real(value)) => Expr::Real(-value),
                 (op, operand) => Expr::Unary(op, Box::new(operand)),
             });
         }
-        let mut expr = self.primary()?;
+        let primary = if self.eat("(") { self.parenthesized()? } else { self.primary()? };
+        self.postfix(primary)
+    }
+
+    fn postfix(&mut self, mut expr: Expr) -> Result<Expr, Error> {
         loop {
             if self.eat("[") {
-                expr = Expr::Index(Box::new(expr), Box::new(self.expression()?));
+                let mut parts = vec![self.expression()?];
+                if self.eat("..") || self.eat(":") {
+                    let ends = [parts.remove(0), self.expression()?];
+                    expr = Expr::Slice(Box::new(expr), Box::new(ends));
+                    self.expect("]")?;
+                    continue;
+                }
+                while self.eat(",") {
+                    parts.push(self.expression()?);
+                }
+                let index = if parts.len() == 1 {
+                    parts.remove(0)
+                } else {
+                    Expr::Call(String::new(), parts)
+                };
+                expr = Expr::Index(Box::new(expr), Box::new(index));
                 self.expect("]")?;
-            } else if self.eat(".") {
+            } else if (!self.rest.starts_with("..") && self.eat(".")) || self.eat("->") {
                 self.count_node()?;
                 match self.word() {
                     "" => return Err(self.expected("a member's name")),
@@ -127,17 +144,19 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn primary(&mut self) -> Result<Expr, Error> {
-        if self.eat("(") {
-            let inner = self.expression()?;
-            self.expect(")")?;
-            return match inner {
-                Expr::Name(name) if super::arithmetic::scalar_named(&name).is_some() => {
-                    Ok(Expr::Call(name, vec![self.unary()?]))
-                }
-                inner => Ok(inner),
-            };
+    /// A cast, or an expression in parentheses.
+    fn parenthesized(&mut self) -> Result<Expr, Error> {
+        let inner = self.expression()?;
+        self.expect(")")?;
+        match inner {
+            Expr::Name(name) if super::arithmetic::scalar_named(&name).is_some() => {
+                Ok(Expr::Call(name, vec![self.unary()?]))
+            }
+            inner => Ok(inner),
         }
+    }
+
+    fn primary(&mut self) -> Result<Expr, Error> {
         if self
             .rest
             .strip_prefix('.')
@@ -173,7 +192,8 @@ impl<'a> Parser<'a> {
             before = c;
             !(c.is_ascii_alphanumeric() || c == '.' || exponent)
         });
-        let word = self.take(end.unwrap_or(self.rest.len()));
+        let end = end.unwrap_or(self.rest.len());
+        let word = self.take(self.rest[..end].find("..").unwrap_or(end));
         let lower = word.to_ascii_lowercase();
         let digits = lower.trim_end_matches(['u', 'l']);
         let integer = match (digits.strip_prefix("0x"), digits.strip_prefix("0b")) {
@@ -193,7 +213,6 @@ impl<'a> Parser<'a> {
         }
         let real = lower.trim_end_matches(['f', 'h', 'l']).parse().ok();
         let real = real.filter(|_| !digits.bytes().all(|byte| byte.is_ascii_digit()));
-        real.map(Expr::Real)
-            .ok_or_else(|| Error::Syntax(format!("`{word}` is not a number of up to 64 bits")))
+        real.map(Expr::Real).ok_or_else(|| ExpressionError::NotANumber(word.to_string()).into())
     }
 }

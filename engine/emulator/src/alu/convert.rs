@@ -23,6 +23,20 @@ pub fn half_to_float(half: u32) -> u32 {
     (half & 0x8000) << 16 | if size < 0x400 { small } else { large }
 }
 
+/// The same bits in a half are 256 times as small.
+#[inline(always)]
+pub fn e4m3_to_float(bits: u32) -> u32 {
+    let value = f32::from_bits(half_to_float((bits & 0x80) << 8 | (bits & 0x7f) << 7)) * 256.0;
+    if bits & 0x7f == 0x7f { 0x7fc0_0000 } else { value.to_bits() }
+}
+
+/// Rounds to the nearest bfloat16, and at a tie to the even one.
+#[inline(always)]
+pub fn float_to_bfloat(float: u32) -> u32 {
+    let nearest = float.wrapping_add(0x7fff + (float >> 16 & 1)) >> 16;
+    if float & 0x7fff_ffff > 0x7f80_0000 { 0x7fc0 } else { nearest }
+}
+
 /// Rounds to the nearest half, and at a tie to the even one.
 #[inline(always)]
 pub fn float_to_half(float: u32) -> u32 {
@@ -35,11 +49,36 @@ pub fn float_to_half(float: u32) -> u32 {
     float >> 16 & 0x8000 | if size < REBIAS + (1 << 23) { small } else { large }
 }
 
+/// The sum if a float holds it, and else that of its two neighbours whose last bit is set.
+#[inline(always)]
+pub fn odd_sum(a: f32, b: f32) -> f32 {
+    let sum = a + b;
+    let second = sum - a;
+    let error = (a - (sum - second)) + (b - second);
+    let cut = sum.to_bits().wrapping_sub((error.to_bits() ^ sum.to_bits()) >> 31);
+    if error.abs() > 0.0 { f32::from_bits(cut | 1) } else { sum }
+}
+
 #[cfg(test)]
 mod tests {
     use half::f16;
 
     use crate::alu::Alu;
+
+    #[test]
+    fn a_fused_product_of_halves_is_rounded_once() {
+        let mut state = 1u64;
+        for _ in 0..200_000 {
+            state = state.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1);
+            // Few bits in the factors make ties likely.
+            let halves = [state >> 48 & 0xffe1, state >> 32 & 0xffc0, state >> 16 & 0xffff];
+            let [a, b, c] = halves.map(|bits| f16::from_bits(bits as u16));
+            let odd = Alu::OddFma.apply([a, b, c, c].map(|half| half.to_f32_const().to_bits()));
+            let exact = a.to_f64_const().mul_add(b.to_f64_const(), c.to_f64_const());
+            let own = Alu::FloatToHalf.apply([odd, 0, 0, 0]);
+            assert_eq!(u64::from(own), crate::combine::float_bits(16, exact), "{a} {b} {c}");
+        }
+    }
 
     #[test]
     fn conversions_agree_with_the_half_crate_and_with_rust() {

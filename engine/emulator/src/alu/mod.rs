@@ -14,8 +14,6 @@ use crate::sources::UNWRITTEN;
 /// An operation as a type, so that a kernel can be compiled for it.
 pub trait Lanewise {
     const ARITY: usize;
-    /// Whether it takes so few instructions that unrolling its loop pays.
-    const IS_SHORT: bool = true;
     fn apply(args: [u32; 4]) -> u32;
 }
 
@@ -26,13 +24,19 @@ pub trait Visitor {
 }
 
 macro_rules! operations {
-    ($($(#[$doc:meta])* $name:ident($($arg:ident),+) $([$long:ident])? => $body:expr,)*) => {
+    ($($(#[$doc:meta])* $name:ident($($arg:ident),+) => $body:expr,)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Alu { $($(#[$doc])* $name,)* }
 
         impl Alu {
             #[cfg(test)]
             pub const ALL: &[Self] = &[$(Self::$name),*];
+
+            pub fn arity(self) -> usize {
+                match self {
+                    $(Self::$name => types::$name::ARITY,)*
+                }
+            }
 
             pub fn visit<V: Visitor>(self, visitor: V) -> V::Output {
                 match self {
@@ -47,7 +51,6 @@ macro_rules! operations {
 
         $(impl Lanewise for types::$name {
             const ARITY: usize = [$(stringify!($arg)),+].len();
-            $(const IS_SHORT: bool = stringify!($long).is_empty();)?
 
             #[inline(always)]
             fn apply([$($arg),+, ..]: [u32; 4]) -> u32 {
@@ -63,11 +66,12 @@ operations! {
     Mul(a, b) => a.wrapping_mul(b),
     MulHigh(a, b) => ((u64::from(a) * u64::from(b)) >> 32) as u32,
     SMulHigh(a, b) => ((i64::from(a as i32) * i64::from(b as i32)) >> 32) as u32,
-    UDiv(a, b) [long] => if b == 0 { u32::MAX } else { divide(a, b) },
-    URem(a, b) [long] => if b == 0 { u32::MAX } else { a.wrapping_sub(divide(a, b).wrapping_mul(b)) },
-    SDiv(a, b) [long] => if b == 0 { u32::MAX } else { signed_divide(a, b) },
-    SRem(a, b) [long] => if b == 0 { u32::MAX } else { a.wrapping_sub(signed_divide(a, b).wrapping_mul(b)) },
+    UDiv(a, b) => if b == 0 { u32::MAX } else { divide(a, b) },
+    URem(a, b) => if b == 0 { u32::MAX } else { a.wrapping_sub(divide(a, b).wrapping_mul(b)) },
+    SDiv(a, b) => if b == 0 { u32::MAX } else { signed_divide(a, b) },
+    SRem(a, b) => if b == 0 { u32::MAX } else { a.wrapping_sub(signed_divide(a, b).wrapping_mul(b)) },
     And(a, b) => a & b,
+    AndNot(a, b) => a & !b,
     Or(a, b) => a | b,
     Xor(a, b) => a ^ b,
     Shl(a, b) => a.wrapping_shl(b),
@@ -88,14 +92,14 @@ operations! {
     UGe(a, b) => (a >= b).into(),
     SGt(a, b) => (a as i32 > b as i32).into(),
     SGe(a, b) => (a as i32 >= b as i32).into(),
-    CountOnes(a) [long] => a.count_ones(),
-    Reverse(a) [long] => a.reverse_bits(),
+    CountOnes(a) => a.count_ones(),
+    Reverse(a) => a.reverse_bits(),
     FindLsb(a) => if a == 0 { u32::MAX } else { a.trailing_zeros() },
     FindMsb(a) => 31u32.wrapping_sub(a.leading_zeros()),
     Select(condition, a, b) => if condition != 0 { a } else { b },
     /// A bad index gives an offset that stays out of bounds, and that [`bad_index`] reads.
     Index(offset, index, stride, len) => {
-        let poison = (((index as i32).clamp(-INDEX_BIAS, INDEX_BIAS - 1) + INDEX_BIAS) as u32) | POISON;
+        let poison = past_length(index);
         let inside = offset.wrapping_add(index.wrapping_mul(stride)).min(POISON - 1);
         if offset >= OUT_OF_BOUNDS { offset } else if index < len { inside } else { poison }
     },
@@ -105,9 +109,12 @@ operations! {
     FAdd(a, b) => rounded(float(a) + float(b)),
     FSub(a, b) => rounded(float(a) - float(b)),
     FMul(a, b) => rounded(float(a) * float(b)),
-    FDiv(a, b) [long] => rounded(float(a) / float(b)),
-    FRem(a, b) [long] => rounded(float(a) % float(b)),
+    FDiv(a, b) => rounded(float(a) / float(b)),
+    FRem(a, b) => rounded(float(a) % float(b)),
     Fma(a, b, c) => rounded(float(a).mul_add(float(b), float(c))),
+    /// `a × b + c` for floats that hold halves. It is rounded to the odd neighbour, so that rounding it
+    /// to a half gives what rounding once would.
+    OddFma(a, b, c) => bits(convert::odd_sum(float(a) * float(b), float(c))),
     FMin(a, b) => if float(b) < float(a) || float(a).is_nan() { b } else { a },
     FMax(a, b) => if float(a) < float(b) || float(a).is_nan() { b } else { a },
     FEq(a, b) => (float(a) == float(b)).into(),
@@ -117,42 +124,67 @@ operations! {
     Ceil(a) => bits(float(a).ceil()),
     Trunc(a) => bits(float(a).trunc()),
     RoundEven(a) => bits(float(a).round_ties_even()),
-    Sqrt(a) [long] => bits(float(a).sqrt()),
-    InverseSqrt(a) [long] => bits(elementary::inverse_sqrt(float(a))),
-    Exp(a) [long] => rounded(elementary::exp(float(a).into()) as f32),
-    Exp2(a) [long] => rounded(elementary::exp2(float(a).into()) as f32),
-    Log(a) [long] => bits(elementary::log(float(a).into()) as f32),
-    Log2(a) [long] => bits(elementary::log2(float(a).into()) as f32),
-    Pow(a, b) [long] => rounded(elementary::pow(float(a).into(), float(b).into()) as f32),
-    Sin(a) [long] => rounded(elementary::sin(float(a).into()) as f32),
-    Cos(a) [long] => bits(elementary::cos(float(a).into()) as f32),
-    Tanh(a) [long] => rounded(elementary::tanh(float(a).into()) as f32),
-    FloatToInt(a) [long] => convert::to_integer(float(a), i32::MIN.into(), i32::MAX.into()),
-    FloatToUint(a) [long] => convert::to_integer(float(a), 0.0, u32::MAX.into()),
+    Sqrt(a) => bits(float(a).sqrt()),
+    InverseSqrt(a) => bits(elementary::inverse_sqrt(float(a))),
+    Exp(a) => rounded(elementary::exp(float(a).into()) as f32),
+    Exp2(a) => rounded(elementary::exp2(float(a).into()) as f32),
+    Log(a) => bits(elementary::log(float(a).into()) as f32),
+    Log2(a) => bits(elementary::log2(float(a).into()) as f32),
+    Pow(a, b) => rounded(elementary::pow(float(a).into(), float(b).into()) as f32),
+    Sin(a) => rounded(elementary::sin(float(a).into()) as f32),
+    Cos(a) => bits(elementary::cos(float(a).into()) as f32),
+    Tanh(a) => rounded(elementary::tanh(float(a).into()) as f32),
+    FloatToInt(a) => convert::to_integer(float(a), i32::MIN.into(), i32::MAX.into()),
+    FloatToUint(a) => convert::to_integer(float(a), 0.0, u32::MAX.into()),
     IntToFloat(a) => (a as i32 as f32).to_bits(),
     UintToFloat(a) => (a as f32).to_bits(),
-    HalfToFloat(a) [long] => convert::half_to_float(a),
-    FloatToHalf(a) [long] => convert::float_to_half(a),
+    HalfToFloat(a) => convert::half_to_float(a),
+    FloatToHalf(a) => convert::float_to_half(a),
+    FloatToBfloat(a) => convert::float_to_bfloat(a),
+    E4M3ToFloat(a) => convert::e4m3_to_float(a),
+    /// A normalized channel of a texel.
+    Fraction(word, shift, most, inverse) => wavedbg_texels::fraction(word, shift, most, inverse),
+    Lerp(a, b, share) => wavedbg_texels::lerp(a, b, share),
+    /// The steps of a linear filter over channels of one byte.
+    MixBytes(a, b, shift, share) => wavedbg_texels::mix_bytes(a, b, shift, share),
+    Mix(a, b, share) => bits(float(wavedbg_texels::mix(a, b, share))),
+    ByteFraction(code) => wavedbg_texels::byte_fraction(code),
+    /// A coordinate in texels, as a linear filter takes it apart.
+    FromCentres(at) => wavedbg_texels::from_centres(at),
+    Share(at) => wavedbg_texels::share(at),
+    TexelIndex(at) => wavedbg_texels::texel_index(at),
 
     /// Doubles come as their low and high halves, and each half of a result is computed apart.
-    DAddLow(a, b, c, d) [long] => double_bits(double(a, b) + double(c, d)) as u32,
-    DAddHigh(a, b, c, d) [long] => (double_bits(double(a, b) + double(c, d)) >> 32) as u32,
-    DMulLow(a, b, c, d) [long] => double_bits(double(a, b) * double(c, d)) as u32,
-    DMulHigh(a, b, c, d) [long] => (double_bits(double(a, b) * double(c, d)) >> 32) as u32,
-    DEq(a, b, c, d) [long] => (double(a, b) == double(c, d)).into(),
-    DLt(a, b, c, d) [long] => (double(a, b) < double(c, d)).into(),
-    DLe(a, b, c, d) [long] => (double(a, b) <= double(c, d)).into(),
+    DAddLow(a, b, c, d) => double_bits(double(a, b) + double(c, d)) as u32,
+    DAddHigh(a, b, c, d) => (double_bits(double(a, b) + double(c, d)) >> 32) as u32,
+    DMulLow(a, b, c, d) => double_bits(double(a, b) * double(c, d)) as u32,
+    DMulHigh(a, b, c, d) => (double_bits(double(a, b) * double(c, d)) >> 32) as u32,
+    DEq(a, b, c, d) => (double(a, b) == double(c, d)).into(),
+    DLt(a, b, c, d) => (double(a, b) < double(c, d)).into(),
+    DLe(a, b, c, d) => (double(a, b) <= double(c, d)).into(),
 
-    /// A shadow, unless the other operand is defined and decides the result alone.
-    UnlessAbsorbed(shadow, other, other_shadow, absorbing) => {
-        if other == absorbing && other_shadow == 0 { 0 } else { shadow }
+    /// The shadow of a factor, unless the other factor is a defined zero.
+    UnlessTimesZero(shadow, other, other_shadow) => if other | other_shadow == 0 { 0 } else { shadow },
+    /// The undefined bits of one half of a scalar: `all`, unless some of either half are singled out.
+    UndefinedBits(shadow, own, other, all) => {
+        if shadow == 0 { 0 } else if own | other == 0 { all } else { own }
     },
+    /// The undefined bits of `a & b`, from those of `a` and `b`.
+    UndefinedAnd(open_a, a, open_b, b) => open_a & (open_b | b) | open_b & a,
+    /// The undefined bits of `a | b`, from those of `a` and `b`.
+    UndefinedOr(open_a, a, open_b, b) => open_a & (open_b | !b) | open_b & !a,
     /// The first read of an unwritten value becomes its origin.
     ReadAt(shadow, origin) => if shadow == UNWRITTEN { origin } else { shadow },
 }
 
-const POISON: u32 = 3 << 30;
-const INDEX_BIAS: i32 = 1 << 29;
+pub const POISON: u32 = 3 << 30;
+pub const INDEX_BIAS: i32 = 1 << 29;
+
+/// The offset that stays out of bounds, and that tells [`bad_index`] this index.
+#[inline(always)]
+pub fn past_length(index: u32) -> u32 {
+    ((index as i32).clamp(-INDEX_BIAS, INDEX_BIAS - 1) + INDEX_BIAS) as u32 | POISON
+}
 
 /// The index that put an offset out of bounds, if it was past an array's declared length.
 pub fn bad_index(offset: u32) -> Option<i32> {
@@ -224,7 +256,7 @@ fn flush(bits: u32) -> u32 {
 }
 
 #[inline(always)]
-fn rounded(value: f32) -> u32 {
+pub fn rounded(value: f32) -> u32 {
     flush(bits(value))
 }
 

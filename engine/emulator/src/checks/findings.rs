@@ -1,10 +1,8 @@
 //! Gathers findings: one for each place in the code, with a count.
 
 use rustc_hash::FxHashMap;
-use trace_format::{Code, Finding, GroupLog, Location, MemoryId, Related};
-
-use crate::machine::Machine;
-use crate::mask::Mask;
+use trace_format::{Code, Finding, GroupLog, Location, OtherAccess};
+use wavedbg_findings::{HELPER_LOOP, OUT_OF_BOUNDS, STEP_LIMIT};
 
 /// What makes two sightings the same finding.
 pub type Key = (Code, [Option<Location>; 2]);
@@ -13,7 +11,7 @@ pub type Key = (Code, [Option<Location>; 2]);
 pub struct Description {
     pub message: String,
     pub location: Option<Location>,
-    pub related: Option<(Option<Location>, String)>,
+    pub related: Vec<(Option<Location>, String)>,
 }
 
 #[derive(Default)]
@@ -30,8 +28,18 @@ impl Findings {
         sightings.sort_by_key(|&(turn, ..)| turn);
         let mut merged = Self::default();
         for (turn, key, finding) in sightings {
+            if let Some(known) =
+                merged.get_mut(key).filter(|known| finding.severity < known.severity)
+            {
+                super::bounds::escalate(known);
+            }
             merged.add(turn, key, finding.count, || finding);
         }
+        // A read out of bounds whose value is used is not harmless too.
+        let by_key = merged.by_key;
+        merged.found.retain(|&(_, (code, [at, again]), _)| {
+            code != OUT_OF_BOUNDS || again.is_none() || !by_key.contains_key(&(code, [at, None]))
+        });
         merged.found.into_iter().map(|(.., finding)| finding).collect()
     }
 
@@ -39,16 +47,37 @@ impl Findings {
     pub fn keep_steps_within(&mut self, groups: &[GroupLog]) {
         for (.., finding) in &mut self.found {
             let group = groups.iter().find(|log| log.group == finding.group);
-            let last =
-                group.and_then(|log| log.waves[finding.wave as usize].log.len().checked_sub(1));
+            let last = group
+                .and_then(|log| log.waves.get(finding.wave as usize)?.log.len().checked_sub(1));
             // The finding that stopped the run is best seen where the recording ends.
-            let wanted = finding.step.or((finding.code == Code::StepLimit).then_some(u32::MAX));
+            let wanted = finding
+                .step
+                .or([STEP_LIMIT, HELPER_LOOP].contains(&finding.code).then_some(u32::MAX));
             finding.step = wanted.zip(last).map(|(step, last)| step.min(last as u32));
         }
     }
 
     pub(super) fn has(&self, key: Key) -> bool {
         self.by_key.contains_key(&key)
+    }
+
+    pub(super) fn get_mut(&mut self, key: Key) -> Option<&mut Finding> {
+        self.by_key.get(&key).map(|&index| &mut self.found[index].2)
+    }
+
+    /// Says which memory a finding is about and what mends it, unless that has been said.
+    pub(super) fn explain(&mut self, key: Key, about: impl FnOnce() -> (String, Option<String>)) {
+        if let Some(finding) = self.get_mut(key).filter(|finding| finding.subject.is_none()) {
+            let (subject, help) = about();
+            (finding.subject, finding.help) = (Some(subject), help);
+        }
+    }
+
+    /// Says who made the other access of a race, unless that has been said.
+    pub(super) fn name_other(&mut self, key: Key, other: impl FnOnce() -> OtherAccess) {
+        if let Some(&index) = self.by_key.get(&key) {
+            self.found[index].2.other.get_or_insert_with(other);
+        }
     }
 
     /// Moves the newest finding to the event that its wave has just recorded.
@@ -58,71 +87,13 @@ impl Findings {
         }
     }
 
-    fn add(&mut self, turn: u64, key: Key, count: u64, first: impl FnOnce() -> Finding) {
+    pub(super) fn add(&mut self, turn: u64, key: Key, count: u64, first: impl FnOnce() -> Finding) {
         match self.by_key.get(&key) {
             Some(&index) => self.found[index].2.count += count,
             None => {
                 self.by_key.insert(key, self.found.len());
                 self.found.push((turn, key, first()));
             }
-        }
-    }
-}
-
-impl Machine<'_> {
-    /// Reports that it happened to these threads, if there are any. `describe` gets the first one's slot.
-    pub(super) fn found(
-        &mut self,
-        key: Key,
-        threads: &Mask,
-        describe: impl FnOnce(&Self, usize) -> Description,
-    ) {
-        let size = self.job.wave_size;
-        let Some((start, lanes)) = threads.waves(size).next() else { return };
-        let count = threads.count().into();
-        let mut findings = std::mem::take(&mut self.findings);
-        findings.add(self.turn, key, count, || {
-            let Description { message, location, related } =
-                describe(self, start + lanes.0.trailing_zeros() as usize);
-            let related =
-                related.and_then(|(location, label)| Some(Related { location: location?, label }));
-            Finding {
-                code: key.0,
-                message,
-                location,
-                related: related.into_iter().collect(),
-                group: self.group,
-                wave: (start / size) as u32,
-                lanes,
-                step: self.next_step(start / size),
-                wave_size: size as u32,
-                count,
-            }
-        });
-        self.findings = findings;
-    }
-
-    /// What the source calls a memory.
-    pub(super) fn memory_name(&self, memory: MemoryId) -> String {
-        let maps = &self.job.plan.maps;
-        match (&maps.memories[memory].name, &maps.types[maps.memories[memory].ty]) {
-            (name, trace_format::Type::Struct { members, .. })
-                if name.is_empty() && members.len() == 1 =>
-            {
-                members[0].name.clone()
-            }
-            (name, _) if name.is_empty() => maps.types.name(maps.memories[memory].ty),
-            (name, _) => name.clone(),
-        }
-    }
-
-    /// What the source calls the scalar at an offset, such as `particles[3].mass`.
-    pub(super) fn scalar_name(&self, memory: MemoryId, offset: usize) -> String {
-        let maps = &self.job.plan.maps;
-        let trace_format::Memory { name, ty, .. } = &maps.memories[memory];
-        match maps.types.path_at(*ty, offset as u64) {
-            Some((path, _)) => format!("{name}{path}").trim_start_matches('.').to_owned(),
-            None => self.memory_name(memory),
         }
     }
 }

@@ -2,14 +2,17 @@
 //!
 //! Counting for every wave at every block would cost more than the block does. So steps are summed,
 //! and now and then credited to the waves that are running, a small part of the limit at a time.
+//! The limit ends a run, with the checks on or off, so the machine calls it directly.
 
 use std::ops::Range;
 
-use trace_format::{Code, Ending};
+use trace_format::Ending;
+use wavedbg_findings::{HELPER_LOOP, STEP_LIMIT};
 
 use super::findings::Description;
+use super::observer::Scene;
 use crate::job::Job;
-use crate::machine::{Context, Machine, Stop};
+use crate::machine::{Context, Stop};
 use crate::mask::Mask;
 
 pub struct StepCounter {
@@ -48,6 +51,11 @@ impl StepCounter {
         due
     }
 
+    /// Makes the next block the time to credit the steps.
+    pub fn hasten(&mut self) {
+        self.uncredited = self.uncredited.max(self.quantum);
+    }
+
     /// Notes that the loop with these blocks begins another turn.
     #[inline(always)]
     pub fn turned(&mut self, blocks: Range<usize>) {
@@ -55,43 +63,47 @@ impl StepCounter {
             self.suspect = blocks;
         }
     }
-}
 
-impl Machine<'_> {
+    /// Credits the steps so far to the waves that are running, and stops one that is past the limit.
     #[cold]
-    pub fn check_steps(&mut self, context: &Context) -> Result<(), Stop> {
-        self.poll()?;
-        let (size, limit) = (self.job.wave_size, self.job.step_limit);
-        let counter = &mut self.steps;
+    pub fn credit(&mut self, scene: &mut Scene<'_>, context: &Context) -> Result<(), Stop> {
+        let (size, limit) = (scene.job.wave_size, scene.job.step_limit);
         // The block that is about to run is not among the steps taken.
-        let ahead = u64::from(self.program.blocks[context.block].sites);
-        let taken = std::mem::replace(&mut counter.uncredited, ahead) - ahead;
+        let ahead = u64::from(scene.program.blocks[context.block].sites);
+        let taken = std::mem::replace(&mut self.uncredited, ahead) - ahead;
         let mut over = Mask::EMPTY;
         for (start, lanes) in context.mask.waves(size) {
-            let steps = &mut counter.waves[start / size];
+            let steps = &mut self.waves[start / size];
             *steps += taken;
             if *steps > limit {
                 lanes.lanes().for_each(|lane| over.insert(start + lane.index()));
-            } else if *steps > limit / 2 && !std::mem::replace(&mut counter.late, true) {
-                counter.suspect = 0..0;
+            } else if *steps > limit / 2 && !std::mem::replace(&mut self.late, true) {
+                self.suspect = 0..0;
             }
         }
         if over.is_empty() {
             return Ok(());
         }
-        let blocks = &self.program.blocks;
+        let blocks = &scene.program.blocks;
         let innermost =
             (0..=context.block).rfind(|&header| blocks[header].loop_end > context.block);
-        let header = Some(&counter.suspect)
+        let header = Some(&self.suspect)
             .filter(|blocks| blocks.contains(&context.block))
             .map(|blocks| blocks.start);
-        let location = header.or(innermost).and_then(|header| blocks[header].loop_location);
-        self.found((Code::StepLimit, [location, None]), &over, |_, slot| {
-            let (wave, lanes) = (slot / size, over.wave(slot / size * size, size).describe());
+        let header = header.or(innermost).map(|header| &blocks[header]);
+        let location = header.and_then(|header| header.loop_location);
+        scene.path = header.map(|header| header.loop_path).unwrap_or_default();
+        let are_helpers = innermost.is_some() && over.split(&scene.helpers)[1].is_empty();
+        let code = if are_helpers { HELPER_LOOP } else { STEP_LIMIT };
+        let (job, group) = (scene.job, scene.group);
+        scene.found((code, [location, None]), &over, |slot| {
+            let (_, wave) = job.place(group, slot / size);
+            let lanes = over.wave(slot / size * size, size).describe();
+            let lanes = if are_helpers { format!("only helpers ({lanes})") } else { lanes };
             let place = if innermost.is_some() { "still in this loop" } else { "still running" };
             let message =
                 format!("wave {wave} passed the limit of {limit} steps, with {lanes} {place}");
-            Description { message, location, related: None }
+            Description { message, location, related: Vec::new() }
         });
         Err(Stop::Ended(Ending::StepLimit))
     }

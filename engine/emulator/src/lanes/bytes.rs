@@ -1,14 +1,14 @@
-//! Memory that the workgroups on several CPU threads may read and write at once.
+//! Loads and stores for many lanes at once, each checked against the bounds.
 //!
-//! Every access is checked against the bounds. Two threads touch the same bytes only if the shader
-//! has a race between workgroups; the values are then unpredictable, as they are on a GPU, and they
-//! decide no address of ours unchecked.
+//! [`Bytes`] stays on its CPU thread, and is sound. [`SharedBytes`] is the one place where wavedbg
+//! knowingly leaves Rust's rules; its documentation says when and why.
 
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::*;
 use std::marker::PhantomData;
 #[cfg(target_arch = "x86_64")]
 use std::mem::transmute;
+use std::ops::Range;
 
 #[cfg(target_arch = "x86_64")]
 use super::isa::Level;
@@ -21,22 +21,60 @@ pub struct Bytes<'a> {
     len: usize,
     /// `len`, or 0 if the bytes are read-only.
     writable: usize,
+    /// Whether another CPU thread may write them.
+    is_contended: bool,
     borrow: PhantomData<&'a [u8]>,
 }
 
-// SAFETY: see the module's documentation.
-unsafe impl Send for Bytes<'_> {}
-// SAFETY: see the module's documentation.
-unsafe impl Sync for Bytes<'_> {}
+/// A buffer that the workgroups on several CPU threads read and write at once.
+///
+/// **This type is not sound.** If a shader races between workgroups, two CPU threads touch the same
+/// bytes with plain loads and stores, which is undefined behaviour in Rust. Relaxed atomics do not
+/// mend that: Rust has none for a vector or a gather, and those of different sizes, as a shader may
+/// use on one word, must not race either.
+///
+/// The exception is kept this narrow:
+/// - A shader without such a race causes none here. Its atomics, and the loads that may poll them,
+///   hold a lock or wait for their turn.
+/// - The bytes are reached only through raw pointers, and every bit pattern is a valid value.
+/// - A loaded value is first written to the register file. Only from there can it become an offset,
+///   which is then checked, so a value that was torn or loaded twice cannot pass a bounds check.
+/// - With the checks on, a run that had such a race is thrown away and repeated on one thread.
+///   `--threads 1` avoids the race altogether.
+#[derive(Clone, Copy, Debug)]
+pub struct SharedBytes<'a>(Bytes<'a>);
+
+// SAFETY: only as far as the type's documentation says.
+unsafe impl Send for SharedBytes<'_> {}
+// SAFETY: only as far as the type's documentation says.
+unsafe impl Sync for SharedBytes<'_> {}
+
+impl<'a> SharedBytes<'a> {
+    pub fn read_only(bytes: &'a [u8]) -> Self {
+        Self(Bytes::read_only(bytes))
+    }
+
+    pub fn writable(bytes: &'a mut [u8]) -> Self {
+        Self(Bytes { is_contended: true, ..Bytes::writable(bytes) })
+    }
+
+    #[inline(always)]
+    pub fn bytes(self) -> Bytes<'a> {
+        self.0
+    }
+}
 
 impl<'a> Bytes<'a> {
+    #[inline(always)]
     pub fn read_only(bytes: &'a [u8]) -> Self {
-        Self {
-            start: bytes.as_ptr().cast_mut(),
-            len: bytes.len(),
-            writable: 0,
-            borrow: PhantomData,
-        }
+        let start = bytes.as_ptr().cast_mut();
+        Self { start, len: bytes.len(), writable: 0, is_contended: false, borrow: PhantomData }
+    }
+
+    /// Where they begin, and how many they are.
+    #[inline(always)]
+    pub(super) fn raw(self) -> (*const u8, usize) {
+        (self.start, self.len)
     }
 
     pub fn writable(bytes: &'a mut [u8]) -> Self {
@@ -44,6 +82,7 @@ impl<'a> Bytes<'a> {
             start: bytes.as_mut_ptr(),
             len: bytes.len(),
             writable: bytes.len(),
+            is_contended: false,
             borrow: PhantomData,
         }
     }
@@ -80,12 +119,13 @@ impl<'a> Bytes<'a> {
         }
     }
 
-    /// The bytes from `offset` on.
+    /// Those of the bytes that lie in a range.
     #[inline(always)]
-    pub fn skip(self, offset: usize) -> Self {
-        let offset = offset.min(self.len);
-        let (len, writable) = (self.len - offset, self.writable.saturating_sub(offset));
-        Self { start: self.start.wrapping_add(offset), len, writable, borrow: PhantomData }
+    pub fn part(self, range: &Range<usize>) -> Self {
+        let end = range.end.min(self.len);
+        let offset = range.start.min(end);
+        let (len, writable) = (end - offset, self.writable.min(end).saturating_sub(offset));
+        Self { start: self.start.wrapping_add(offset), len, writable, ..self }
     }
 
     /// Loads `bytes` (1, 2 or 4) for each lane. False, with some lanes done, if one is out of bounds.
@@ -103,6 +143,14 @@ impl<'a> Bytes<'a> {
             if bytes == 4 {
                 let Some(words) = self.gather_words(isa, offsets, bits) else { return false };
                 out[chunk] = words;
+                continue;
+            }
+            // A narrow scalar is the low end of the word at its offset. Another CPU thread may be
+            // writing the rest of that word, unless these bytes are not shared.
+            if !self.is_contended
+                && let Some(words) = self.gather_words(isa, offsets, bits)
+            {
+                out[chunk] = by_lane(|at| words[at] & ((1 << (8 * bytes)) - 1));
                 continue;
             }
             for at in Ones(bits.into()) {
@@ -128,13 +176,13 @@ impl<'a> Bytes<'a> {
     ) -> bool {
         for (chunk, bits) in mask.chunks() {
             let (offsets, values) = (offsets.chunk(chunk), values.chunk(chunk));
-            if bytes == 4 && self.scatter_words(isa, offsets, bits, values) {
-                continue;
-            } else if !fits(isa, offsets, bits, bytes, self.writable) {
+            let is_done = match bytes {
+                4 => self.scatter_scalars::<4>(isa, offsets, bits, values),
+                2 => self.scatter_scalars::<2>(isa, offsets, bits, values),
+                _ => self.scatter_scalars::<1>(isa, offsets, bits, values),
+            };
+            if !is_done {
                 return false;
-            }
-            for at in Ones(bits.into()) {
-                self.write(offsets[at % CHUNK] as usize, bytes, values[at % CHUNK].into());
             }
         }
         true
@@ -161,27 +209,28 @@ impl<'a> Bytes<'a> {
             if isa.nonzero(&by_lane(|at| offsets[at] ^ first)) & bits == 0 {
                 return Some([word(first); CHUNK]);
             }
-            if bits == u16::MAX && is_run(isa, offsets, bits) {
+            if bits == u16::MAX && run_start::<4>(isa, offsets, bits).is_some() {
                 let run = self.start.add(first as usize).cast::<Chunk>().read_unaligned();
                 return Some(by_lane(|at| u32::from_le(run[at])));
             }
             #[cfg(target_arch = "x86_64")]
-            if isa.0 == Level::Avx512 {
-                return Some(self.gather_avx512(offsets, bits, first));
+            if isa.0 == Level::Avx512
+                && let Some(words) = self.pick_avx512(offsets, bits, first)
+            {
+                return Some(words);
             }
-            let offsets = isa.blend(bits, offsets, &[first; CHUNK]);
+            let offsets = std::hint::black_box(isa.blend(bits, offsets, &[first; CHUNK]));
             Some(by_lane(|at| word(offsets[at])))
         }
     }
 
-    /// Words that lie close together are loaded as whole vectors and then picked, which is several
-    /// times as fast as the gather instruction.
+    /// Words that lie close together are loaded as whole vectors and then picked. None for others.
     ///
     /// # Safety
     /// The CPU has AVX-512, and each lane of `bits` has four bytes within the bounds at its offset.
     #[cfg(target_arch = "x86_64")]
     #[inline(always)]
-    unsafe fn gather_avx512(self, offsets: &Chunk, bits: u16, first: u32) -> Chunk {
+    unsafe fn pick_avx512(self, offsets: &Chunk, bits: u16, first: u32) -> Option<Chunk> {
         const WINDOW: usize = 4 * size_of::<Chunk>();
         let base = (first as usize).min(self.len.saturating_sub(WINDOW));
         // SAFETY: the caller's promise; and the loads of the window are cut to the bounds.
@@ -190,10 +239,7 @@ impl<'a> Bytes<'a> {
             let near = _mm512_sub_epi32(offsets, _mm512_set1_epi32(base as i32));
             if _mm512_mask_test_epi32_mask(bits, near, _mm512_set1_epi32(!(WINDOW as i32 - 4))) != 0
             {
-                let zero = _mm512_setzero_si512();
-                let words =
-                    _mm512_mask_i32gather_epi32::<1>(zero, bits, offsets, self.start.cast());
-                return transmute::<__m512i, Chunk>(words);
+                return None;
             }
             let there = _bzhi_u64(u64::MAX, (self.len.min(WINDOW) / 4) as u32);
             let (start, index) = (self.start.add(base).cast::<i32>(), _mm512_srli_epi32::<2>(near));
@@ -205,7 +251,7 @@ impl<'a> Bytes<'a> {
                 *half = _mm512_permutex2var_epi32(low, index, high);
             }
             let upper = _mm512_test_epi32_mask(index, _mm512_set1_epi32(2 * CHUNK as i32));
-            transmute::<__m512i, Chunk>(_mm512_mask_blend_epi32(upper, halves[0], halves[1]))
+            Some(transmute::<__m512i, Chunk>(_mm512_mask_blend_epi32(upper, halves[0], halves[1])))
         }
     }
 
@@ -213,30 +259,51 @@ impl<'a> Bytes<'a> {
     /// is out of bounds.
     #[inline(always)]
     pub fn scatter_words(self, isa: Isa, offsets: &Chunk, bits: u16, values: &Chunk) -> bool {
-        if !fits(isa, offsets, bits, 4, self.writable) {
+        self.scatter_scalars::<4>(isa, offsets, bits, values)
+    }
+
+    /// The same for scalars of `N` bytes, which is at most four.
+    #[inline(always)]
+    fn scatter_scalars<const N: usize>(
+        self,
+        isa: Isa,
+        offsets: &Chunk,
+        bits: u16,
+        values: &Chunk,
+    ) -> bool {
+        if !fits(isa, offsets, bits, N, self.writable) {
             return false;
         }
+        let scalar = |value: u32| -> [u8; N] { std::array::from_fn(|at| value.to_le_bytes()[at]) };
         // SAFETY: the offsets of those lanes are within what is writable, and no others are written.
         unsafe {
-            let word = |offset: u32| self.start.add(offset as usize).cast::<u32>();
-            if bits == u16::MAX && is_run(isa, offsets, bits) {
-                word(offsets[0]).cast::<Chunk>().write_unaligned(by_lane(|at| values[at].to_le()));
-            } else if bits == u16::MAX {
-                // Loading each number again is faster than taking it out of its vector.
-                let (offsets, values) = std::hint::black_box((offsets, values));
-                for at in 0..CHUNK {
-                    word(offsets[at]).write_unaligned(values[at].to_le());
-                }
-            } else {
+            match run_start::<N>(isa, offsets, bits).map(|start| self.start.wrapping_offset(start))
+            {
                 #[cfg(target_arch = "x86_64")]
-                if isa.0 == Level::Avx512 && bits.count_ones() > 2 {
-                    let [offsets, values] =
-                        transmute::<[Chunk; 2], [__m512i; 2]>([*offsets, *values]);
-                    _mm512_mask_i32scatter_epi32::<1>(self.start.cast(), bits, offsets, values);
-                    return true;
+                Some(start) if isa.0 == Level::Avx512 => {
+                    let values = transmute::<Chunk, __m512i>(*values);
+                    match N {
+                        4 => _mm512_mask_storeu_epi32(start.cast(), bits, values),
+                        2 => _mm512_mask_cvtepi32_storeu_epi16(start.cast(), bits, values),
+                        _ => _mm512_mask_cvtepi32_storeu_epi8(start.cast(), bits, values),
+                    }
                 }
-                for at in Ones(bits.into()) {
-                    word(offsets[at % CHUNK]).write_unaligned(values[at % CHUNK].to_le());
+                Some(start) if bits == u16::MAX => {
+                    (0..CHUNK)
+                        .for_each(|at| start.cast::<[u8; N]>().add(at).write(scalar(values[at])));
+                }
+                _ => {
+                    // Loading each number again is faster than taking it out of its vector.
+                    let (offsets, values) = std::hint::black_box((offsets, values));
+                    let store = |at: usize| {
+                        let to = self.start.add(offsets[at % CHUNK] as usize);
+                        to.cast::<[u8; N]>().write(scalar(values[at % CHUNK]));
+                    };
+                    if bits == u16::MAX {
+                        (0..CHUNK).for_each(store)
+                    } else {
+                        Ones(bits.into()).for_each(store)
+                    }
                 }
             }
         }
@@ -244,18 +311,21 @@ impl<'a> Bytes<'a> {
     }
 }
 
-/// Whether `bytes` at each lane's offset end within `len`, and start below 2^31, which the gather
-/// instruction needs.
+/// Whether `bytes` at each lane's offset end within `len`, and start below 2^31.
 #[inline(always)]
 fn fits(isa: Isa, offsets: &Chunk, bits: u16, bytes: usize, len: usize) -> bool {
     let end = (len + 1).saturating_sub(bytes).min(1 << 31) as u32;
     isa.nonzero(&by_lane(|at| (offsets[at] >= end).into())) & bits == 0
 }
 
-/// Whether the lanes have one word after the other, from lane 0's on.
+/// If the lanes whose bits are set have one scalar of `N` bytes after the other, the offset that lane 0
+/// has or would have.
 #[inline(always)]
-fn is_run(isa: Isa, offsets: &Chunk, bits: u16) -> bool {
-    isa.nonzero(&by_lane(|at| offsets[at] ^ offsets[0].wrapping_add(4 * at as u32))) & bits == 0
+pub fn run_start<const N: usize>(isa: Isa, offsets: &Chunk, bits: u16) -> Option<isize> {
+    let lane = bits.trailing_zeros() as usize % CHUNK;
+    let start = offsets[lane] as isize - (N * lane) as isize;
+    let strays = by_lane(|at| offsets[at] ^ (start as u32).wrapping_add((N * at) as u32));
+    (isa.nonzero(&strays) & bits == 0).then_some(start)
 }
 
 /// Zeroed memory. A large block asks for huge pages, since first touching it would otherwise cost
@@ -297,7 +367,9 @@ mod tests {
                 let words = bytes.gather_words(isa, &offsets, bits).expect("they are inside");
                 assert!(bytes.scatter_words(isa, &offsets, bits, &by_lane(|at| !(at as u32))));
                 assert_eq!(
-                    bytes.skip(len as usize * 4 - 3).gather_words(isa, &offsets, bits),
+                    bytes
+                        .part(&(len as usize * 4 - 3..usize::MAX))
+                        .gather_words(isa, &offsets, bits),
                     None
                 );
                 for at in Ones(bits.into()) {

@@ -41,6 +41,25 @@ for_x86! {
 }
 
 impl Isa {
+    /// The fastest that this CPU has, unless `WAVEDBG_VECTORS` names a slower one that it has too.
+    pub fn best() -> Self {
+        let (all, named) =
+            (Self::available(), std::env::var("WAVEDBG_VECTORS").unwrap_or_default());
+        let is_named = |isa: &&Self| format!("{:?}", isa.0).eq_ignore_ascii_case(&named);
+        *all.iter().find(is_named).or(all.last()).expect("every CPU has the portable level")
+    }
+
+    /// The width of its vectors, if machine code is made for it.
+    pub fn vector_bits(self) -> Option<u32> {
+        match self.0 {
+            Level::Portable => None,
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => Some(256),
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => Some(512),
+        }
+    }
+
     /// All that this CPU has, the best last.
     pub fn available() -> Vec<Self> {
         let levels = [
@@ -137,6 +156,7 @@ impl Isa {
 fn has_avx2() -> bool {
     is_x86_feature_detected!("avx2")
         && is_x86_feature_detected!("fma")
+        && is_x86_feature_detected!("f16c")
         && is_x86_feature_detected!("bmi1")
         && is_x86_feature_detected!("bmi2")
         && is_x86_feature_detected!("lzcnt")
@@ -150,5 +170,4 @@ fn has_avx512() -> bool {
         && is_x86_feature_detected!("avx512cd")
         && is_x86_feature_detected!("avx512dq")
         && is_x86_feature_detected!("avx512vl")
-        && is_x86_feature_detected!("f16c")
 }

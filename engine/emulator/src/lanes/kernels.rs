@@ -1,7 +1,7 @@
 //! The kernels that compute in the register file, one for each operation and each kind of CPU.
 
 use super::isa::{Level, for_x86};
-use super::registers::{BLOCK, Slot};
+use super::registers::Slot;
 use super::{Chunk, Isa, Registers, by_lane};
 use crate::alu::{Alu, Lanewise, Visitor};
 use crate::ir::Val;
@@ -11,8 +11,10 @@ use crate::mask::Ones;
 #[derive(Clone, Copy, Debug)]
 pub struct AluStep {
     kernel: Kernel,
-    result: Val,
-    args: [Val; 4],
+    /// None for a pair.
+    pub(super) op: Option<Alu>,
+    pub(super) result: Val,
+    pub(super) args: [Val; 4],
 }
 
 type Kernel = unsafe fn(&mut Registers, &AluStep, u64);
@@ -24,28 +26,39 @@ impl Visitor for Choose {
 
     fn visit<Op: Lanewise>(self) -> Kernel {
         match self.0.0 {
-            Level::Portable => kernel::<Op, false>,
+            Level::Portable => kernel::<Op>,
             #[cfg(target_arch = "x86_64")]
-            Level::Avx2 => kernel_avx2::<Op, false>,
+            Level::Avx2 => kernel_avx2::<Op>,
             #[cfg(target_arch = "x86_64")]
-            Level::Avx512 => kernel_avx512::<Op, true>,
+            Level::Avx512 => kernel_avx512::<Op>,
         }
+    }
+}
+
+/// Pairs are only for CPUs that get no machine code.
+struct Portable;
+
+impl Visitor for Portable {
+    type Output = Kernel;
+
+    fn visit<Op: Lanewise>(self) -> Kernel {
+        kernel::<Op>
     }
 }
 
 impl AluStep {
     pub fn new(isa: Isa, op: Alu, result: Val, args: &[Val]) -> Self {
-        Self::with(op.visit(Choose(isa)), result, args)
+        Self { op: Some(op), ..Self::with(op.visit(Choose(isa)), result, args) }
     }
 
-    pub fn pair(isa: Isa, outer: Alu, inner: Alu, result: Val, args: &[Val]) -> Self {
-        Self::with(outer.visit_pair(inner, Choose(isa)).expect("they pair"), result, args)
+    pub fn pair(outer: Alu, inner: Alu, result: Val, args: &[Val]) -> Self {
+        Self::with(outer.visit_pair(inner, Portable).expect("they pair"), result, args)
     }
 
     fn with(kernel: Kernel, result: Val, given: &[Val]) -> Self {
         let mut args = [Val::ZERO; 4];
         args[..given.len()].copy_from_slice(given);
-        Self { kernel, result, args }
+        Self { kernel, op: None, result, args }
     }
 
     /// Computes the chunks whose bits are set.
@@ -57,17 +70,13 @@ impl AluStep {
 }
 
 for_x86! {
-    fn kernel_avx2, kernel_avx512 [Op: Lanewise, const UNROLLS: bool] => (registers: &mut Registers, step: &AluStep, chunks: u64) {
-        kernel::<Op, UNROLLS>(registers, step, chunks)
+    fn kernel_avx2, kernel_avx512 [Op: Lanewise] => (registers: &mut Registers, step: &AluStep, chunks: u64) {
+        kernel::<Op>(registers, step, chunks)
     }
 }
 
 #[inline(always)]
-fn kernel<Op: Lanewise, const UNROLLS: bool>(
-    registers: &mut Registers,
-    step: &AluStep,
-    chunks: u64,
-) {
+fn kernel<Op: Lanewise>(registers: &mut Registers, step: &AluStep, chunks: u64) {
     let mut args = [Slot { start: 0, spread: 0 }; 4];
     let mut spread = 0;
     for (arg, register) in args.iter_mut().zip(step.args).take(Op::ARITY) {
@@ -77,52 +86,14 @@ fn kernel<Op: Lanewise, const UNROLLS: bool>(
     let out = &mut registers.slots[step.result.index()];
     out.spread = spread;
     let words = registers.words.as_mut_ptr();
-    let (out, [a, b, c, d]) = (*out, args);
-    let operands = Operands { words, slots: [out, a, b, c, d] };
-    let mut chunks = if spread == 0 { 1 } else { chunks & registers.chunks };
-    let mut done = 0;
-    // SAFETY: a slot has room for all the chunks of a register, which are at least a block, and
-    // `chunks` names no others.
-    unsafe {
-        // Most often all the chunks are active, and finding each would cost more than its work.
-        while UNROLLS && Op::IS_SHORT && (!chunks).trailing_zeros() as usize >= BLOCK {
-            for within in 0..BLOCK {
-                operands.compute::<Op>(done, within);
-            }
-            (done, chunks) = (done + BLOCK, chunks >> BLOCK);
-        }
-        for chunk in Ones(chunks) {
-            operands.compute::<Op>(done + chunk, 0);
-        }
-        if spread == 0 {
-            let first = words.add(out.start as usize).cast::<Chunk>();
-            first.add(1).cast::<[Chunk; BLOCK - 1]>().write([first.read(); BLOCK - 1]);
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Operands {
-    words: *mut u32,
-    /// The result's comes first.
-    slots: [Slot; 5],
-}
-
-impl Operands {
-    /// # Safety
-    /// The registers have the chunk `chunk + within`, and `within` is less than a block.
-    #[inline(always)]
-    unsafe fn compute<Op: Lanewise>(self, chunk: usize, within: usize) {
-        let [out, a, b, c, d] = self.slots;
-        // SAFETY: the caller's promise.
+    let first = |slot: Slot| words.wrapping_add(slot.start as usize).cast::<Chunk>();
+    let out = first(*out);
+    for chunk in Ones(if spread == 0 { 1 } else { chunks & registers.chunks }) {
+        // SAFETY: a slot has room for all the chunks of a register, and the loop takes no others.
         unsafe {
-            let first = |slot: Slot| self.words.add(slot.start as usize).cast::<Chunk>();
-            let read = |slot: Slot| {
-                let offset = (chunk * size_of::<Chunk>()) & slot.spread as usize;
-                first(slot).byte_add(offset).add(within).read()
-            };
-            let [a, b, c, d] = [read(a), read(b), read(c), read(d)];
-            first(out).add(chunk + within).write(by_lane(
+            let read = |slot: Slot| first(slot).add(chunk & slot.spread as usize).read();
+            let [a, b, c, d] = [read(args[0]), read(args[1]), read(args[2]), read(args[3])];
+            out.add(chunk).write(by_lane(
                 #[inline(always)]
                 |at| Op::apply([a[at], b[at], c[at], d[at]]),
             ));

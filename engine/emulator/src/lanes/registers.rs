@@ -1,18 +1,21 @@
 //! The register file.
 //!
-//! A register is *uniform* when all its lanes are equal. It then keeps one block, which every
+//! A register is *uniform* when all its lanes are equal. It then keeps one chunk, which every
 //! index reads, so that kernels need no second form. Only chunks with an active lane are computed;
 //! the other lanes of a register hold leftovers.
+
+use trace_format::LaneMask;
 
 use super::{CHUNK, Chunk, Isa};
 use crate::ir::Val;
 use crate::mask::{Mask, Ones};
 
-/// The chunks that a kernel computes in one turn of its loop.
-pub(super) const BLOCK: usize = 4;
+/// Up to this many rows, it pays to give each all its lanes before some are stored to.
+const FEW_ROWS: u32 = 64;
 
 /// Where a register's lanes are. A whole register's lanes from `start` on are always within the file.
 #[derive(Clone, Copy, Debug)]
+#[repr(C)]
 pub(super) struct Slot {
     pub start: u32,
     /// What to `and` a lane's index with: 0 if the register is uniform, else all ones.
@@ -70,17 +73,11 @@ impl Registers {
     pub fn new(count: usize, lanes: usize) -> Self {
         assert!(lanes.is_multiple_of(CHUNK) && (CHUNK..=64 * CHUNK).contains(&lanes));
         let chunks = u64::MAX >> (64 - lanes / CHUNK);
-        let lanes = Self::room(lanes);
-        assert!(count <= (1 << 31) / lanes);
+        assert!(count <= (1 << 31) / lanes && count < 1 << 27);
         let words = vec![0; count * lanes + CHUNK];
         let first = words.as_ptr().addr().wrapping_neg() % size_of::<Chunk>() / size_of::<u32>();
         let slot = |index| Slot { start: (first + index * lanes) as u32, spread: 0 };
         Self { slots: (0..count).map(slot).collect(), words, lanes, chunks }
-    }
-
-    /// The words that a register with this many lanes takes.
-    pub fn room(lanes: usize) -> usize {
-        lanes.max(BLOCK * CHUNK)
     }
 
     #[inline(always)]
@@ -95,11 +92,23 @@ impl Registers {
         (spread == 0).then(|| self.words[start as usize])
     }
 
+    /// One lane of a scalar of 64 bits.
+    #[inline(always)]
+    pub fn wide(&self, [low, high]: [Val; 2], slot: usize) -> u64 {
+        u64::from(self.view(high).at(slot)) << 32 | u64::from(self.view(low).at(slot))
+    }
+
+    /// One lane of a mask of four words.
+    #[inline(always)]
+    pub fn lane_mask(&self, [a, b, c, d]: [Val; 4], slot: usize) -> LaneMask {
+        LaneMask(u128::from(self.wide([c, d], slot)) << 64 | u128::from(self.wide([a, b], slot)))
+    }
+
     #[inline(always)]
     pub fn set_uniform(&mut self, register: Val, value: u32) {
         let slot = &mut self.slots[register.index()];
         slot.spread = 0;
-        self.words[slot.start as usize..][..BLOCK * CHUNK].fill(value);
+        self.words[slot.start as usize..][..CHUNK].fill(value);
     }
 
     /// The lanes of a register, to overwrite: what they hold is not its value.
@@ -177,29 +186,72 @@ impl Registers {
         }
     }
 
-    /// Gives each lane of a mask its own lane of the register that lies its index past `first`.
-    pub fn pick(&mut self, to: Val, first: Val, indices: Val, mask: &Mask) {
-        let (slots, index) = (&self.slots[first.index()..], self.slots[indices.index()]);
-        let start = self.slots[to.index()].start as usize;
-        for (chunk, bits) in mask.chunks() {
-            for slot in Ones(bits.into()).map(|at| chunk * CHUNK + at) {
-                let from = slots[self.words[index.lane(slot)] as usize];
-                self.words[start + slot] = self.words[from.lane(slot)];
-            }
-        }
+    /// Whether all these registers are 0 in every lane.
+    #[inline(always)]
+    pub fn are_zero(&self, first: Val, count: u32) -> bool {
+        let slots = &self.slots[first.index()..][..count as usize];
+        slots.iter().fold(0, |any, slot| any | slot.spread | self.words[slot.start as usize]) == 0
+    }
+
+    /// Gives each lane of a mask its own lane of the register that lies its index past `first`. The
+    /// indices are below `count`.
+    #[inline(always)]
+    pub fn pick(&mut self, to: Val, (first, count): (Val, u32), indices: Val, mask: &Mask) {
         self.output(to);
+        let (to, words) = (self.slots[to.index()], self.words.as_mut_ptr());
+        // SAFETY: each register has each lane of a chunk of the file.
+        self.each_row(first, count, indices, mask, |row, slot| unsafe {
+            *words.add(to.start as usize + slot) = *words.add(row.lane(slot));
+        });
     }
 
     /// The reverse of [`Self::pick`].
-    pub fn put(&mut self, first: Val, indices: Val, from: Val, mask: &Mask) {
+    #[inline(always)]
+    pub fn put(&mut self, (first, count): (Val, u32), indices: Val, from: Val, mask: &Mask) {
         let (index, from) = (self.slots[indices.index()], self.slots[from.index()]);
-        for (chunk, bits) in mask.chunks() {
-            for slot in Ones(bits.into()).map(|at| chunk * CHUNK + at) {
+        if count > FEW_ROWS {
+            for slot in mask.slots() {
                 let (to, value) =
                     (Val(first.0 + self.words[index.lane(slot)]), self.words[from.lane(slot)]);
                 if self.uniform(to) != Some(value) {
                     self.lanes_mut(to)[slot] = value;
                 }
+            }
+            return;
+        }
+        let spread = |all, slot: &Slot| all & slot.spread;
+        if self.slots[first.index()..][..count as usize].iter().fold(u32::MAX, spread) == 0 {
+            (first.0..first.0 + count).for_each(|row| _ = self.lanes_mut(Val(row)));
+        }
+        let words = self.words.as_mut_ptr();
+        // SAFETY: as above.
+        self.each_row(first, count, indices, mask, |row, slot| unsafe {
+            *words.add(row.start as usize + slot) = *words.add(from.lane(slot));
+        });
+    }
+
+    /// Visits each lane of a mask that the file has, with the register that its index names.
+    #[inline(always)]
+    fn each_row(
+        &self,
+        first: Val,
+        count: u32,
+        indices: Val,
+        mask: &Mask,
+        visit: impl Fn(Slot, usize),
+    ) {
+        let (rows, index) =
+            (&self.slots[first.index()..][..count as usize], self.slots[indices.index()]);
+        let words = self.words.as_ptr();
+        for chunk in Ones(mask.occupied() & self.chunks) {
+            let lane = |at: usize| {
+                let slot = chunk * CHUNK + at;
+                // SAFETY: the file has the chunk.
+                visit(rows[unsafe { *words.add(index.lane(slot)) } as usize], slot);
+            };
+            match mask.chunk(chunk) {
+                u16::MAX => (0..CHUNK).for_each(lane),
+                bits => Ones(bits.into()).for_each(lane),
             }
         }
     }

@@ -16,13 +16,20 @@ impl Lowering<'_> {
             Op::ConvertUToPtr | Op::ConvertPtrToU => Op::UConvert,
             Op::PtrEqual => Op::IEqual,
             Op::PtrNotEqual => Op::INotEqual,
+            Op::MatrixTimesScalar if !self.scalar_of(inst.id(0))?.is_float() => Op::IMul,
             op => op,
         };
         if let Op::All | Op::Any = op {
             let step = if op == Op::All { Op::LogicalAnd } else { Op::LogicalOr };
             let cells = self.cells(inst.id(0))?;
             let (&first, rest) = cells.split_first().ok_or(MISMATCH)?;
-            let all = rest.iter().try_fold(first, |all, &cell| self.absorbing(step, 32, all, cell));
+            let all = rest.iter().try_fold(first, |all, &cell| {
+                self.scalar_op(
+                    step,
+                    [Scalar::Bool; 3],
+                    [all, cell, Cell::default(), Cell::default()],
+                )
+            });
             return Ok(vec![all?]);
         }
         let arity = arity(op).ok_or(Refusal::Lacking)?;
@@ -30,10 +37,6 @@ impl Lowering<'_> {
         let from = self.scalar_of(inst.id(0))?;
         let width = from.bits();
         match op {
-            Op::LogicalAnd | Op::LogicalOr | Op::BitwiseAnd | Op::IMul => {
-                let (a, b) = (self.cells(inst.id(0))?, self.cells(inst.id(1))?);
-                a.iter().zip(b.iter()).map(|(&a, &b)| self.absorbing(op, width, a, b)).collect()
-            }
             Op::IAddCarry | Op::ISubBorrow | Op::UMulExtended | Op::SMulExtended => {
                 let mut both = Vec::new();
                 for member in 0..2 {
@@ -46,23 +49,45 @@ impl Lowering<'_> {
             }
             _ => {
                 let to = self.scalar(self.plan.layouts.of(inst.ty))?;
+                if let (Scalar::Minifloat(to), true) = (to, self.module.saturates(inst)) {
+                    return self
+                        .each(&operands, |this, args| Ok(this.saturated(op, args[0], from, to)));
+                }
                 if let Some(mode) = self.directed_rounding(inst, to) {
                     return self.each(&operands, |this, args| match (op, from) {
-                        (Op::FConvert, Scalar::Float(_)) => Ok(this.round(args[0], from, to, mode)),
+                        (Op::FConvert, Scalar::Float(_)) => {
+                            let operand = this.flush_if_declared(width, args[0]);
+                            let rounded = this.round(operand, from, to, mode);
+                            Ok(this.flush_if_declared(to.bits(), rounded))
+                        }
                         _ => Err(Refusal::rounding()),
                     });
                 }
-                self.each(&operands, |this, args| this.component(op, from, to, args))
+                let second = operands.get(1).map_or(Ok(from), |&id| self.scalar_of(id))?;
+                self.each_cell(&operands, |this, cells| {
+                    this.scalar_op(op, [from, second, to], cells)
+                })
             }
         }
     }
 
-    /// Computes each component from those of the operands, of which a scalar serves for all. A
-    /// result is undefined if any of its operands is.
+    /// As [`Self::each_cell`], for a result that is undefined if any of its operands is.
     pub(super) fn each(
         &mut self,
         operands: &[Id],
         mut compute: impl FnMut(&mut Self, [Bits; 4]) -> Lowered<Bits>,
+    ) -> Lowered<Vec<Cell>> {
+        self.each_cell(operands, |this, cells| {
+            let bits = compute(this, cells.map(Cell::bits))?;
+            Ok(Cell::new(bits, this.b.any_shadow(cells.map(|cell| cell.shadow))))
+        })
+    }
+
+    /// Computes each component from those of the operands, of which a scalar serves for all.
+    pub(super) fn each_cell(
+        &mut self,
+        operands: &[Id],
+        mut compute: impl FnMut(&mut Self, [Cell; 4]) -> Lowered<Cell>,
     ) -> Lowered<Vec<Cell>> {
         let operands = operands.iter().map(|&id| self.cells(id)).collect::<Lowered<Vec<_>>>()?;
         let count = operands.iter().map(|cells| cells.len()).max().unwrap_or(0);
@@ -73,25 +98,43 @@ impl Lowering<'_> {
             let cells: [Cell; 4] = std::array::from_fn(|operand| {
                 operands.get(operand).map_or(Cell::default(), |cells| cells[at % cells.len()])
             });
-            let bits = compute(self, cells.map(Cell::bits))?;
-            Ok(Cell::new(bits, self.b.any_shadow(cells.map(|cell| cell.shadow))))
+            compute(self, cells)
         };
         (0..count).map(component).collect()
     }
 
-    /// An operation with which shaders mask a value away: `x & 0`, `x * 0`, `x && false`, `x || true`.
-    fn absorbing(&mut self, op: Op, width: u32, a: Cell, b: Cell) -> Lowered<Cell> {
-        let bits = self.integer(op, width, a.bits(), b.bits())?;
-        let absorbing = self.b.constant((op == Op::LogicalOr).into());
-        let shadows = [(a, b), (b, a)].map(|(own, other)| {
-            let any = self.b.alu(Alu::Or, other.bits());
-            self.b.track(Alu::UnlessAbsorbed, [own.shadow, any, other.shadow, absorbing])
-        });
-        Ok(Cell::new(bits, self.b.any_shadow(shadows)))
+    /// One component with its shadow. The types are those of the first two operands and the result.
+    fn scalar_op(&mut self, op: Op, types: [Scalar; 3], cells: [Cell; 4]) -> Lowered<Cell> {
+        let ([from, _, to], args) = (types, cells.map(Cell::bits));
+        let bits = self.component(op, from, to, args)?;
+        let mut cell = self.shadowed(op, (from, to), cells, bits)?;
+        if from.bits() == 64 && to.bits() == 64 {
+            cell.home = self.home_of_result(op, cells[0], cells[1]);
+        }
+        let faults = match from {
+            Scalar::Minifloat(kind) => {
+                let (args, float) =
+                    (args.map(|bits| self.widen_minifloat(kind, bits)), Scalar::Float(32));
+                self.core_faults(op, [float, float, to], args)
+            }
+            _ => self.core_faults(op, types, args),
+        };
+        Ok(self.undefined_where(cell, &faults))
     }
 
-    fn component(&mut self, op: Op, from: Scalar, to: Scalar, args: [Bits; 4]) -> Lowered<Bits> {
+    pub(super) fn component(
+        &mut self,
+        op: Op,
+        from: Scalar,
+        to: Scalar,
+        args: [Bits; 4],
+    ) -> Lowered<Bits> {
         let [a, b, c, d] = args;
+        match (op, from, to) {
+            (_, Scalar::Minifloat(from), _) => return self.minifloat_op(op, from, to, args),
+            (Op::FConvert, _, Scalar::Minifloat(_)) => return Ok(self.convert(a, from, to)),
+            _ => {}
+        }
         let width = from.bits();
         let [signed, unsigned] = [Scalar::Int, Scalar::Uint].map(|kind| kind(width as u8));
         let [to_signed, to_unsigned] =
@@ -105,8 +148,17 @@ impl Lowering<'_> {
             Op::FMod => Float::Mod,
             Op::FmaKHR => Float::Fma,
             Op::QuantizeToF16 => Float::QuantizeToHalf,
-            Op::FNegate => return Ok(self.negate_float(width, a)),
-            Op::FConvert => return Ok(self.convert(a, from, to)),
+            Op::FNegate => {
+                let a = self.flush_if_declared(width, a);
+                return Ok(self.negate_float(width, a));
+            }
+            Op::FConvert => return Ok(self.convert_float(a, from, to)),
+            Op::ShiftLeftLogical | Op::ShiftRightLogical | Op::ShiftRightArithmetic
+                if width < 32 && self.wraps_shifts() =>
+            {
+                let distance = self.b.with(Alu::And, b[0], width - 1);
+                return self.integer(op, width, a, narrow(distance));
+            }
             Op::ConvertFToU => return Ok(self.convert(a, from, to_unsigned)),
             Op::ConvertFToS => return Ok(self.convert(a, from, to_signed)),
             Op::ConvertSToF | Op::SConvert => return Ok(self.convert(a, signed, to)),

@@ -1,12 +1,17 @@
 //! Appends instructions to the graph, folding constants and reusing what is already computed.
 
 use rustc_hash::FxHashMap;
+use trace_format::MAX_GROUP_THREADS;
 
 use crate::alu::Alu;
-use crate::ir::{Block, Def, Graph, Input, Inst, Kind, Val, Vals, WideFn};
+use crate::ir::{Block, Compute, Def, Graph, Input, Inst, Val, Wide, WideFn, Within};
+use crate::sources::PathId;
 
 /// How far up the dominators a computed value is looked for.
 const REUSE_DEPTH: usize = 64;
+
+/// How many operations deep a bound is looked for.
+const BOUND_DEPTH: u32 = 6;
 
 type Expression = (Alu, [Val; 4]);
 
@@ -14,11 +19,31 @@ pub struct Builder {
     pub graph: Graph,
     /// The instructions and moves so far.
     pub size: usize,
+    /// The instructions so far that are there with or without checks.
+    pub work: usize,
+    /// The call that is being lowered, and the last that the current block has named.
+    pub path: PathId,
+    named_path: PathId,
     /// For each block, its immediate dominator.
     dominators: Vec<usize>,
     pinned: FxHashMap<Def, Val>,
     computed: FxHashMap<(Expression, Def), (Val, usize)>,
+    /// The keys that it has been given, in their order.
+    journal: Vec<(Expression, Def)>,
     expressions: FxHashMap<Val, Expression>,
+}
+
+/// How far a builder had come, in a block without an exit.
+pub struct Checkpoint {
+    pub block: usize,
+    pub work: usize,
+    /// That block without its instructions and lines, and how many of those it had.
+    shell: Block,
+    lens: [usize; 2],
+    size: usize,
+    rows: u32,
+    paths: [PathId; 2],
+    journal: usize,
 }
 
 impl Builder {
@@ -26,9 +51,13 @@ impl Builder {
         let mut builder = Self {
             graph: Graph { blocks: vec![Block::default()], ..Graph::default() },
             size: 0,
+            work: 0,
+            path: PathId::default(),
+            named_path: PathId::default(),
             dominators: vec![0],
             pinned: FxHashMap::default(),
             computed: FxHashMap::default(),
+            journal: Vec::new(),
             expressions: FxHashMap::default(),
         };
         assert_eq!(builder.constant(0), Val::ZERO);
@@ -56,7 +85,35 @@ impl Builder {
         self.dominators.push(predecessors.reduce(common).unwrap_or(0));
         self.graph.blocks.push(Block::default());
         self.size += 1;
+        self.named_path = PathId::default();
         self.current()
+    }
+
+    pub fn checkpoint(&self) -> Checkpoint {
+        let (block, &Self { work, size, .. }) = (self.current(), self);
+        let own = &self.graph.blocks[block];
+        let (insts, lines, edges, exit) = Default::default();
+        let (shell, lens) =
+            (Block { insts, lines, edges, exit, ..*own }, [own.insts.len(), own.lines.len()]);
+        let (rows, paths, journal) =
+            (self.graph.rows, [self.path, self.named_path], self.journal.len());
+        Checkpoint { block, work, shell, lens, size, rows, paths, journal }
+    }
+
+    /// Removes all that came later. Its values stay, unused.
+    pub fn roll_back(&mut self, checkpoint: Checkpoint) {
+        let Checkpoint { block, work, shell, lens, size, rows, paths, journal } = checkpoint;
+        self.graph.blocks.truncate(block + 1);
+        self.dominators.truncate(block + 1);
+        let Block { mut insts, mut lines, .. } = std::mem::take(self.block());
+        insts.truncate(lens[0]);
+        lines.truncate(lens[1]);
+        *self.block() = Block { insts, lines, ..shell };
+        for key in self.journal.drain(journal..) {
+            self.computed.remove(&key);
+        }
+        (self.work, self.size, self.graph.rows, [self.path, self.named_path]) =
+            (work, size, rows, paths);
     }
 
     pub fn constant(&mut self, bits: u32) -> Val {
@@ -71,16 +128,39 @@ impl Builder {
         if let Def::Constant(bits) = self.graph.values[val.index()] { Some(bits) } else { None }
     }
 
-    pub fn emit<const N: usize>(&mut self, kind: Kind, args: &[Val], defs: [Def; N]) -> [Val; N] {
+    /// Appends the instruction that `make` builds around new values of these kinds, and returns those.
+    pub fn emit<const N: usize, I: Into<Inst>>(
+        &mut self,
+        defs: [Def; N],
+        make: impl FnOnce([Val; N]) -> I,
+    ) -> [Val; N] {
         let results = defs.map(|def| self.graph.add_value(def));
-        let inst = Inst { kind, args: Vals::from_slice(args), results: Vals::from_slice(&results) };
-        self.size += 1 + args.len() / 4;
-        self.block().insts.push(inst);
+        self.push(make(results));
         results
     }
 
+    /// Appends an instruction.
+    pub fn push(&mut self, inst: impl Into<Inst>) {
+        let inst = inst.into();
+        self.size += 1 + inst.args().len() / 4;
+        let result = inst.results().first().copied();
+        let is_store = matches!(inst, Inst::Store(_) | Inst::RowStore(_));
+        self.work += usize::from(result.map_or(is_store, |val| !self.graph.is_shadow(val)));
+        let may_be_found = inst.access().is_some()
+            || matches!(inst, Inst::RowLoad(_) | Inst::Classified(_))
+            || result.is_none();
+        if self.path != self.named_path && may_be_found {
+            self.named_path = self.path;
+            let path = self.path;
+            self.block().insts.push(Within { path }.into());
+        }
+        self.block().insts.push(inst);
+    }
+
+    /// What is computed from a shadow is one too, and is skipped while all shadows are 0.
     pub fn alu<const N: usize>(&mut self, op: Alu, args: [Val; N]) -> Val {
-        self.compute(op, &args, Def::Computed)
+        let tracks = args.iter().any(|&arg| self.graph.is_shadow(arg));
+        self.compute(op, &args, if tracks { Def::Shadow } else { Def::Computed })
     }
 
     /// An operation whose second operand is a constant.
@@ -111,7 +191,7 @@ impl Builder {
                 let bits = function(a, b, c);
                 [self.constant(bits as u32), self.constant((bits >> 32) as u32)]
             }
-            _ => self.emit(Kind::Wide(function), args.as_flattened(), [Def::Computed; 2]),
+            _ => self.emit([Def::Computed; 2], |result| Wide { function, operands: args, result }),
         }
     }
 
@@ -141,8 +221,13 @@ impl Builder {
         {
             return val;
         }
-        let [val] = self.emit(Kind::Alu(op), &args[..given.len()], [def]);
+        let [val] = self.emit([def], |[result]| Compute {
+            op,
+            operands: args[..given.len()].into(),
+            result,
+        });
         self.computed.insert(key, (val, self.current()));
+        self.journal.push(key);
         self.expressions.insert(val, (op, args));
         val
     }
@@ -150,11 +235,14 @@ impl Builder {
     fn simplify(&mut self, op: Alu, [a, b, c, _]: [Val; 4]) -> Option<Val> {
         use Alu::*;
         Some(match (op, self.known(a), self.known(b)) {
-            (Add | Sub | Or | Xor | Shl | Shr | Sar | UMax | Index, _, Some(0))
+            (Add | Sub | Or | Xor | AndNot | Shl | Shr | Sar | UMax | Index, _, Some(0))
             | (Mul | UDiv | SDiv, _, Some(1))
             | (And, _, Some(u32::MAX)) => a,
             (Mul | And | MulHigh, _, Some(0))
-            | (Shl | Shr | UnlessAbsorbed | ReadAt, Some(0), _) => Val::ZERO,
+            | (Shl | Shr | Sar | UnlessTimesZero | UndefinedBits | ReadAt, Some(0), _) => Val::ZERO,
+            (UndefinedAnd | UndefinedOr, Some(0), _) if c == Val::ZERO => Val::ZERO,
+            (ULt, Some(bound), _) if self.at_most(b, 0) <= bound => Val::ZERO,
+            (SLt, _, Some(0)) if self.at_most(a, 0) <= i32::MAX as u32 => Val::ZERO,
             (And | Or | UMax, ..) if a == b => a,
             (Select, Some(0), _) => c,
             (Select, Some(_), _) => b,
@@ -165,6 +253,31 @@ impl Builder {
             (Or, ..) => self.rotation(a, b).or_else(|| self.rotation(b, a))?,
             _ => return None,
         })
+    }
+
+    /// A bound on a value without a sign, by which most checks of a domain fold away.
+    fn at_most(&self, val: Val, depth: u32) -> u32 {
+        let expression = self.expressions.get(&val).filter(|_| depth < BOUND_DEPTH);
+        let Some(&(op, [a, b, ..])) = expression else {
+            return match self.graph.values[val.index()] {
+                Def::Constant(bits) => bits,
+                Def::Input(Input::Local(_) | Input::LocalIndex | Input::Lane | Input::Wave) => {
+                    MAX_GROUP_THREADS - 1
+                }
+                _ => u32::MAX,
+            };
+        };
+        let bound = |val| self.at_most(val, depth + 1);
+        match (op, self.known(b)) {
+            (Alu::And | Alu::UMin, _) => bound(a).min(bound(b)),
+            (Alu::Add, _) => bound(a).saturating_add(bound(b)),
+            (Alu::Mul, _) => bound(a).saturating_mul(bound(b)),
+            (Alu::Shr, Some(by)) => bound(a).wrapping_shr(by),
+            (Alu::Shl, Some(by)) => bound(a).saturating_mul(1u32.wrapping_shl(by)),
+            (Alu::UDiv, Some(by @ 1..)) => bound(a) / by,
+            (Alu::URem, Some(by @ 1..)) => by - 1,
+            _ => u32::MAX,
+        }
     }
 
     /// `x >> n | x << (32 - n)` as one operation.

@@ -6,10 +6,10 @@ use spirv::Op;
 use trace_format::{Type, TypeId};
 use wavedbg_spirv::{Id, Instruction, PathStep};
 
-use super::value::{Bits, Cell, Value};
+use super::value::{Bits, Cell, Value, narrow};
 use super::{Lowered, Lowering, MAX_SCALARS, MISMATCH, Refusal};
 use crate::alu::Alu;
-use crate::ir::{Def, Val};
+use crate::ir::{Def, Unwritten, Val};
 
 impl Lowering<'_> {
     pub(super) fn composite(&mut self, inst: &Instruction) -> Lowered<Vec<Cell>> {
@@ -43,10 +43,10 @@ impl Lowering<'_> {
             }
             Op::VectorExtractDynamic => {
                 let index = self.index(inst.id(1))?;
-                let mut picked = self.unwritten_cell();
+                let mut picked = self.past_vector(Cell::default(), index, first.len());
                 for (at, &cell) in (0..).zip(first.iter()) {
                     let here = self.b.with(Alu::Eq, index.low, at);
-                    picked = self.choose(Cell { low: here, ..index }, cell, picked);
+                    picked = self.choose(Cell::new(narrow(here), index.shadow), cell, picked);
                 }
                 Ok(vec![picked])
             }
@@ -54,7 +54,8 @@ impl Lowering<'_> {
                 let (new, index) = (self.cell(inst.id(1))?, self.index(inst.id(2))?);
                 let replace = |(at, &old)| {
                     let here = self.b.with(Alu::Eq, index.low, at);
-                    self.choose(Cell { low: here, ..index }, new, old)
+                    let cell = self.choose(Cell::new(narrow(here), index.shadow), new, old);
+                    self.past_vector(cell, index, first.len())
                 };
                 Ok((0..).zip(first.iter()).map(replace).collect())
             }
@@ -77,8 +78,14 @@ impl Lowering<'_> {
         }
     }
 
+    fn past_vector(&mut self, cell: Cell, index: Cell, len: usize) -> Cell {
+        let last = self.b.constant((len as u32).saturating_sub(1));
+        let past = self.b.alu(Alu::ULt, [last, index.low]);
+        self.undefined_where(cell, &[(past, "an index is past the end of its vector")])
+    }
+
     fn unwritten_cell(&mut self) -> Cell {
-        let [shadow] = self.b.emit(crate::ir::Kind::Unwritten, &[], [Def::Shadow]);
+        let [shadow] = self.b.emit([Def::Shadow], |[shadow]| Unwritten { shadow });
         Cell { shadow, ..Cell::default() }
     }
 
@@ -122,9 +129,12 @@ impl Lowering<'_> {
 
     /// The value that is not chosen may be undefined.
     pub(super) fn choose(&mut self, when: Cell, yes: Cell, no: Cell) -> Cell {
-        let chosen = self.b.track(Alu::Select, [when.low, yes.shadow, no.shadow]);
-        let shadow = self.b.any_shadow([chosen, when.shadow]);
-        Cell::new(self.pick(when.low, yes.bits(), no.bits()), shadow)
+        let shadow = self.b.track(Alu::Select, [when.low, yes.shadow, no.shadow]);
+        let partial = self.pick(when.low, yes.partial, no.partial);
+        let home = self.b.alu(Alu::Select, [when.low, yes.home, no.home]);
+        let chosen =
+            Cell { partial, home, ..Cell::new(self.pick(when.low, yes.bits(), no.bits()), shadow) };
+        self.wholly_undefined(chosen, when.shadow)
     }
 
     pub(super) fn pick(&mut self, when: Val, yes: Bits, no: Bits) -> Bits {

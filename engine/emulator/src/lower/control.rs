@@ -6,41 +6,64 @@ use trace_format::{Location, SwitchGrouping};
 use wavedbg_spirv::{Flow, Id, Instruction, When, switch_cases};
 
 use super::joins::{Arrival, OpenLoop};
+use super::picks::Pick;
 use super::rejoin::Split;
+use super::unrolling::Unrolling;
 use super::value::{Cell, Root, Value};
 use super::{Lowered, Lowering, Refusal};
 use crate::alu::Alu;
 use crate::ir::{Exit, Use, Val};
+use crate::memory_model::Semantics;
 
 /// The deepest nesting of calls.
 const MAX_CALL_DEPTH: usize = 64;
 
 /// One inlined copy of a function.
-struct Frame<'a> {
-    flow: &'a Flow,
+pub struct Frame<'a> {
+    pub flow: &'a Flow,
     call: Option<Location>,
     /// For each block, the edges that lead to it.
-    arrivals: Vec<Vec<Arrival>>,
+    pub arrivals: Vec<Vec<Arrival>>,
     loops: FxHashMap<usize, OpenLoop>,
     /// By merge block: the switches that run one value at a time, and the lanes that wait their turn.
     turns: FxHashMap<usize, (OpenLoop, Arrival)>,
     /// By the block where their lanes may rejoin.
     splits: FxHashMap<usize, Split>,
+    /// By their merge block.
+    picks: FxHashMap<usize, Pick>,
     returns: Vec<Arrival>,
+    /// The loops around the current block that are being unrolled, the innermost last.
+    pub unrollings: Vec<Unrolling>,
+}
+
+impl Frame<'_> {
+    /// Drops what some of its blocks have left, which were lowered to the graph's from `first` on.
+    pub fn forget(&mut self, blocks: std::ops::Range<usize>, first: usize) {
+        for arrivals in self.arrivals.iter_mut().chain([&mut self.returns]) {
+            arrivals.retain(|arrival| arrival.block < first);
+        }
+        self.turns.retain(|block, _| !blocks.contains(block));
+        self.splits.retain(|block, _| !blocks.contains(block));
+        self.picks.retain(|block, _| !blocks.contains(block));
+    }
 }
 
 impl<'a> Lowering<'a> {
     pub(super) fn entry_point(&mut self) {
         self.declare_tag();
-        let ended =
-            self.declare_globals().and_then(|()| self.call(self.plan.entry.function, Vec::new()));
+        self.declare_helper_flag();
+        if let Some(entry) = self.plan.maps.functions.values().first() {
+            self.enter_scope(entry.scope);
+        }
+        let begun = self.declare_globals().and_then(|()| self.store_early());
+        let ended = begun.and_then(|()| self.call(self.plan.entry.function, Vec::new()));
         if let Err(refusal) = ended {
             self.trap("the entry point", refusal);
         }
     }
 
     /// Inlines a call. None if no lane comes back from it.
-    fn call(&mut self, id: Id, arguments: Vec<Value>) -> Lowered<Option<Value>> {
+    pub(super) fn call(&mut self, id: Id, arguments: Vec<Value>) -> Lowered<Option<Value>> {
         let function = self.module.function(id).filter(|f| f.parameters.len() == arguments.len());
         let (function, flow) = function.zip(self.plan.flow(id)).ok_or(super::MISMATCH)?;
         if self.calls.contains(&id) || self.calls.len() > MAX_CALL_DEPTH {
@@ -57,12 +80,16 @@ impl<'a> Lowering<'a> {
             loops: FxHashMap::default(),
             turns: FxHashMap::default(),
             splits: FxHashMap::default(),
+            picks: FxHashMap::default(),
             returns: Vec::new(),
+            unrollings: Vec::new(),
         };
-        for index in 0..flow.blocks.len() {
+        let mut index = 0;
+        while index < flow.blocks.len() {
             if self.enter_block(&mut frame, index) && !self.is_too_large() {
                 self.block(&mut frame, index);
             }
+            index = self.next_block(&mut frame, index);
         }
         self.calls.pop();
         (self.ids, self.location) = (caller, frame.call);
@@ -91,17 +118,16 @@ impl<'a> Lowering<'a> {
             return false;
         }
         let block = &frame.flow.blocks[index];
+        if let Some(pick) = frame.picks.remove(&index) {
+            self.end_pick(&pick);
+        }
         if let Some(split) = frame.splits.remove(&index) {
             self.rejoin(split);
         }
         if let Some((merge, next_turn)) = block.merge.zip(block.continue_target) {
-            frame.splits.insert(merge, self.split());
-            self.location = self.plan.location(block.range.end - 1).or(frame.call);
-            let (changed, locals) =
-                (self.changed_locals(frame.flow, index..merge), self.locals.len());
-            frame
-                .loops
-                .insert(index, self.open_loop(|slot| slot >= locals || changed.contains(&slot)));
+            if frame.unrollings.last().is_none_or(|unrolling| unrolling.header != index) {
+                self.begin_loop(frame, index, merge);
+            }
             frame.splits.insert(next_turn, self.split());
         }
         let handed = self.state.split_off(self.locals.len().min(self.state.len()));
@@ -109,6 +135,19 @@ impl<'a> Lowering<'a> {
             self.ids.insert(phi.result, value);
         }
         true
+    }
+
+    fn begin_loop(&mut self, frame: &mut Frame<'a>, header: usize, merge: usize) {
+        let range = &frame.flow.blocks[header].range;
+        frame.splits.insert(merge, self.split());
+        self.location = self.plan.location(range.end - 1).or(frame.call);
+        if self.begin_unrolling(frame, header, merge) {
+            return;
+        }
+        let (changed, locals) = (self.changed_locals(frame.flow, header..merge), self.locals.len());
+        frame
+            .loops
+            .insert(header, self.open_loop(|slot| slot >= locals || changed.contains(&slot)));
     }
 
     fn block(&mut self, frame: &mut Frame<'a>, index: usize) {
@@ -120,6 +159,7 @@ impl<'a> Lowering<'a> {
         for position in range.clone() {
             let inst = &instructions[position];
             self.visited += 1;
+            self.position = position;
             self.location = self.plan.location(position).or(frame.call);
             match self.step(frame, index, position) {
                 Ok(true) if Some(position) == last_leading => self.probes(range.start, When::After),
@@ -135,7 +175,10 @@ impl<'a> Lowering<'a> {
         let inst = &self.module.instructions()[position];
         if matches!(inst.op, Op::BranchConditional | Op::Switch) {
             let shadow = self.cell(inst.id(0))?.shadow;
-            self.check_use(Use::Branch, shadow);
+            match self.begin_pick(frame.flow, index, shadow) {
+                Some((merge, pick)) => drop(frame.picks.insert(merge, pick)),
+                None => self.check_use(Use::Branch, shadow),
+            }
         }
         self.probes(position, When::Before);
         match inst.op {
@@ -146,11 +189,18 @@ impl<'a> Lowering<'a> {
             Op::FunctionCall => {
                 let arguments =
                     inst.ids_from(1).map(|id| self.value(id)).collect::<Lowered<_>>()?;
-                let Some(result) = self.call(inst.id(0), arguments)? else { return Ok(false) };
+                let (path, caller) = (self.b.path, self.caller);
+                self.caller = Some((path, self.location));
+                let result = self.call(inst.id(0), arguments);
+                (self.b.path, self.caller) = (path, caller);
+                let Some(result) = result? else { return Ok(false) };
                 self.ids.insert(inst.result, result);
             }
             _ if position + 1 == frame.flow.blocks[index].range.end => {
                 return self.terminator(frame, index, inst).map(|()| false);
+            }
+            _ if self.skips_helpers(inst) => {
+                return self.without_helpers(inst).map(|()| !self.is_too_large());
             }
             _ => self.instruction(inst)?,
         }
@@ -179,6 +229,8 @@ impl<'a> Lowering<'a> {
                 Ok(())
             }
             (Op::Switch, _) => self.switch(frame, index, inst),
+            (Op::Return, _) if self.calls.len() == 1 => self.store_outputs(),
+            (Op::Kill | Op::TerminateInvocation, _) if self.has_helpers() => Ok(()),
             (Op::Return | Op::ReturnValue, _) => {
                 let value =
                     if inst.op == Op::Return { Value::Unset } else { self.value(inst.id(0))? };
@@ -214,6 +266,7 @@ impl<'a> Lowering<'a> {
         }
         let handed = self.phi_inputs(frame.flow, from, target)?;
         self.b.block().exit = Exit::Branch(condition);
+        self.b.block().branch_location = self.location;
         let (taken, rest) = (self.depart(handed), self.depart(Vec::new()));
         self.lead(frame, from, target, taken)?;
         Ok(self.arrive(vec![rest]))
@@ -226,7 +279,11 @@ impl<'a> Lowering<'a> {
         target: usize,
         edge: Arrival,
     ) -> Lowered<()> {
-        if target > from {
+        frame
+            .unrollings
+            .iter_mut()
+            .for_each(|it| it.is_left |= !(it.header..it.merge).contains(&target));
+        if target > from || frame.unrollings.iter().any(|unrolling| unrolling.header == target) {
             frame.arrivals[target].push(edge);
         } else if !frame.loops.get(&target).is_some_and(|open| self.close_loop(open, &edge)) {
             return Err(Refusal::Needs(
@@ -239,7 +296,7 @@ impl<'a> Lowering<'a> {
     fn switch(&mut self, frame: &mut Frame<'a>, index: usize, inst: &Instruction) -> Lowered<()> {
         let block = &frame.flow.blocks[index];
         let selector = self.cell(inst.id(0))?;
-        let by_value = self.target.options.schedule.switch == SwitchGrouping::ByValue;
+        let by_value = self.target.key.switch == SwitchGrouping::ByValue;
         if let Some(merge) = block.merge.filter(|_| by_value) {
             let turn = self.open_loop(|_| false);
             let first = selector.bits().map(|half| self.first_lane(half));
@@ -290,6 +347,7 @@ impl<'a> Lowering<'a> {
             let pointers = match inst.op {
                 Op::Store | Op::CopyMemory => &inst.operands[..inst.operands.len().min(1)],
                 Op::FunctionCall => inst.words_from(1),
+                Op::DemoteToHelperInvocation => &[],
                 Op::ExtInst if !module.is_debug(inst) => inst.words_from(2),
                 _ => continue,
             };
@@ -305,7 +363,7 @@ impl<'a> Lowering<'a> {
                     _ => {}
                 }
             }
-            if inst.op == Op::FunctionCall {
+            if matches!(inst.op, Op::FunctionCall | Op::DemoteToHelperInvocation) {
                 changed
                     .extend((0..self.locals.len()).take_while(|&slot| self.locals[slot].is_global));
             }
@@ -314,8 +372,9 @@ impl<'a> Lowering<'a> {
     }
 
     /// Ends the block with a barrier, and begins the next.
-    pub(super) fn barrier(&mut self, covers_buffers: bool) {
-        self.b.block().exit = Exit::Barrier { covers_buffers, location: self.location };
+    pub(super) fn barrier(&mut self, semantics: Semantics) {
+        self.b.block().barrier_path = self.b.path;
+        self.b.block().exit = Exit::Barrier { semantics, location: self.location };
         let behind = self.depart(Vec::new());
         self.arrive(vec![behind]);
         self.state[0] = Value::data(vec![Cell::default()]);

@@ -16,6 +16,13 @@ impl Lowering<'_> {
         use Scalar::{Bool, Float, Int, Uint};
         let function: WideFn = match (from, to) {
             _ if from == to => return bits,
+            (Scalar::Address(_), _) => return self.convert(bits, Uint(64), to),
+            (_, Scalar::Address(_)) => return self.convert(bits, from, Uint(64)),
+            (Scalar::Minifloat(kind), _) => {
+                let wider = self.widen_minifloat(kind, bits);
+                return self.convert(wider, Float(32), to);
+            }
+            (_, Scalar::Minifloat(kind)) => return self.round_to_minifloat(bits, from, kind),
             (Float(16), _) => {
                 let wider = self.b.alu(Alu::HalfToFloat, [bits[0]]);
                 return self.convert(narrow(wider), Float(32), to);
@@ -70,8 +77,9 @@ impl Lowering<'_> {
         to: Scalar,
     ) -> Option<FPRoundingMode> {
         let own = self.module.decoration(inst.result, Decoration::FPRoundingMode);
-        let rounds = matches!(to, Scalar::Float(_)) && inst.op != Op::FNegate;
-        let declared = self.float_modes.contains(&(ExecutionMode::RoundingModeRTZ, to.bits()));
+        let rounds = to.is_float() && inst.op != Op::FNegate;
+        let declared = matches!(to, Scalar::Float(_))
+            && self.float_modes.contains(&(ExecutionMode::RoundingModeRTZ, to.bits()));
         let mode =
             own.and_then(FPRoundingMode::from_u32).or(declared.then_some(FPRoundingMode::RTZ));
         mode.filter(|&mode| rounds && mode != FPRoundingMode::RTE)
@@ -118,19 +126,25 @@ impl Lowering<'_> {
         let unit = from.min(to).min(32);
         let mut pieces = Vec::new();
         for cell in cells {
+            let open = self.undefined_bits(*cell, from);
             for at in (0..from).step_by(unit as usize) {
-                let shifted = self.b.with(Alu::Shr, cell.bits()[at as usize / 32], at % 32);
-                let piece = if from == unit { shifted } else { self.wrap(shifted, unit) };
-                pieces.push(Cell::new(narrow(piece), cell.shadow));
+                let [bits, open] = [cell.bits(), open].map(|whole| {
+                    let shifted = self.b.with(Alu::Shr, whole[at as usize / 32], at % 32);
+                    narrow(if from == unit { shifted } else { self.wrap(shifted, unit) })
+                });
+                pieces.push((self.partly_undefined(bits, open, cell.shadow), open[0]));
             }
         }
-        let join = |pieces: &[Cell]| {
-            let mut bits = [Val::ZERO; 2];
-            for (at, piece) in (0..to).step_by(unit as usize).zip(pieces) {
-                let (half, placed) = (at as usize / 32, self.b.with(Alu::Shl, piece.low, at % 32));
-                bits[half] = self.b.alu(Alu::Or, [bits[half], placed]);
+        let join = |pieces: &[(Cell, Val)]| {
+            let mut wholes = [[Val::ZERO; 2]; 2];
+            for (at, (piece, open)) in (0..to).step_by(unit as usize).zip(pieces) {
+                for (whole, part) in wholes.iter_mut().zip([piece.low, *open]) {
+                    let (half, placed) = (at as usize / 32, self.b.with(Alu::Shl, part, at % 32));
+                    whole[half] = self.b.alu(Alu::Or, [whole[half], placed]);
+                }
             }
-            Cell::new(bits, self.b.any_shadow(pieces.iter().map(|piece| piece.shadow)))
+            let shadow = self.b.any_shadow(pieces.iter().map(|(piece, _)| piece.shadow));
+            Cell { partial: wholes[1], ..Cell::new(wholes[0], shadow) }
         };
         pieces.chunks((to / unit) as usize).map(join).collect()
     }

@@ -1,22 +1,26 @@
-//! Arrays of buffers. The lanes of a wave must pick the same one, unless the access says otherwise.
+//! Arrays of buffers or images. The lanes of a wave must pick the same one, unless the access says otherwise.
 
 use spirv::Op;
 use trace_format::Type;
-use wavedbg_spirv::{Atomic, Instruction};
+use wavedbg_spirv::{Atomic, ImageCall, Instruction};
 
 use super::Lowering;
 use super::value::{Pointer, Root};
-use crate::ir::Check;
 
 impl Lowering<'_> {
-    /// Checks the index into an array of buffers, if this instruction reads or writes one of them.
+    /// Checks the index into an array of descriptors, if this instruction reads or writes one of them.
     pub(super) fn check_descriptors(&mut self, inst: &Instruction) {
         let operands = match inst.op {
-            Op::Load | Op::Store | Op::ImageRead | Op::ImageFetch | Op::ImageWrite => 1,
+            Op::Load | Op::Store => 1,
+            Op::ImageTexelPointer => 0,
+            _ if ImageCall::decode(inst, self.module, &self.plan.constants).is_some() => 1,
             Op::CopyMemory => 2,
             _ => usize::from(Atomic::decode(inst).is_some()),
         };
         for id in inst.ids_from(0).take(operands) {
+            if self.module.is_address(self.module.type_of(id)) {
+                continue;
+            }
             let Ok(Pointer { root: Root::Memory(memory), element, ty, .. }) = self.pointer(id)
             else {
                 continue;
@@ -30,7 +34,7 @@ impl Lowering<'_> {
             }
             let name = &self.plan.maps.memories[memory].name;
             let what = format!("with no NonUniform mark on this access, the index into `{name}`");
-            self.check(Check::Uniform { cluster: self.target.options.wave_size, what }, &[element]);
+            self.check_uniform(self.target.key.wave_size, &what, element);
         }
     }
 }

@@ -93,9 +93,30 @@ impl Lowering<'_> {
     /// Unless the module says otherwise, floats are flushed and halves and doubles are not, as
     /// Direct3D requires and Vulkan allows.
     fn flushes(&self, width: u32) -> bool {
-        let declares = |mode| self.float_modes.contains(&(mode, width));
-        declares(ExecutionMode::DenormFlushToZero)
-            || (width == 32 && !declares(ExecutionMode::DenormPreserve))
+        self.must_flush(width)
+            || (width == 32 && !self.float_modes.contains(&(ExecutionMode::DenormPreserve, width)))
+    }
+
+    /// Whether the module asks for flushing. A device may have one mode for all widths, so floats
+    /// follow a declaration for another width unless they have their own.
+    pub(super) fn must_flush(&self, width: u32) -> bool {
+        let declares = |mode, width| self.float_modes.contains(&(mode, width));
+        let follows = width == 32 && !declares(ExecutionMode::DenormPreserve, 32);
+        declares(ExecutionMode::DenormFlushToZero, width)
+            || (follows
+                && [16, 64].iter().any(|&other| declares(ExecutionMode::DenormFlushToZero, other)))
+    }
+
+    /// For the operations that only move bits unless the module asks for more.
+    pub(super) fn flush_if_declared(&mut self, width: u32, a: Bits) -> Bits {
+        if self.must_flush(width) { self.flush(width, a) } else { a }
+    }
+
+    /// Converts a float to another width.
+    pub(super) fn convert_float(&mut self, a: Bits, from: Scalar, to: Scalar) -> Bits {
+        let a = self.flush_if_declared(from.bits(), a);
+        let converted = self.convert(a, from, to);
+        self.flush_if_declared(to.bits(), converted)
     }
 
     fn flush(&mut self, width: u32, a: Bits) -> Bits {
@@ -134,7 +155,8 @@ impl Lowering<'_> {
             }
             (64, _) => function.by_lane::<64>(),
             // A float has enough digits that all but the fused operation round right through it.
-            (_, Some(op)) if width == 32 || function != Float::Fma => {
+            (_, Some(op)) => {
+                let op = if (width, op) == (16, Alu::Fma) { Alu::OddFma } else { op };
                 let mut args = [Val::ZERO; 3];
                 for (arg, operand) in args.iter_mut().zip(operands) {
                     *arg = self.widen(width, operand[0]);

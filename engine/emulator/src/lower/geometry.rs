@@ -170,6 +170,10 @@ impl Maths<'_, '_> {
         let (size, determinant) = (matrix.len().isqrt(), self.determinant(matrix));
         let adjugate: Vec<Cell> =
             (0..matrix.len()).map(|at| self.cofactor(matrix, at % size, at / size)).collect();
+        let is_zero =
+            self.lowering.compare(Alu::FEq, self.width, determinant.bits(), [Val::ZERO; 2]);
+        let fault = (is_zero, "a singular matrix is inverted");
+        let determinant = self.lowering.undefined_where(determinant, &[fault]);
         self.zip(Float::Div, &adjugate, &[determinant])
     }
 }

@@ -3,6 +3,7 @@
 use spirv::{BuiltIn, Decoration, Op, StorageClass};
 use wavedbg_spirv::{Id, Instruction};
 
+use super::ordering::is_coherent;
 use super::value::{Bits, Cell, Pointer, Root, Value};
 use super::{Lowered, Lowering, MISMATCH, Refusal};
 use crate::alu::Alu;
@@ -84,19 +85,21 @@ impl Lowering<'_> {
                 (root, pointee) =
                     (Root::Descriptors(memory), module.def(pointee).ok_or(MISMATCH)?.id(0));
             }
-            let coherent = |note: &Instruction| {
-                let at = if note.op == Op::MemberDecorate { 2 } else { 1 };
-                matches!(note.op, Op::Decorate | Op::MemberDecorate)
-                    && [Decoration::Coherent as u32, Decoration::Volatile as u32]
-                        .contains(&note.word(at))
-            };
-            if module.annotations(id).chain(module.annotations(pointee)).any(coherent) {
+            if module.annotations(id).chain(module.annotations(pointee)).any(is_coherent) {
                 self.coherent.insert(memory);
+            }
+            if class == StorageClass::UniformConstant {
+                self.images.insert(memory);
             }
             return Ok(Pointer::new(root, self.plan.layouts.of(pointee)));
         }
         match class {
-            StorageClass::Private => self.declare(inst),
+            StorageClass::Private | StorageClass::Output => self.declare(inst),
+            StorageClass::Input if self.plan.ports.inputs.iter().any(|it| it.variable == id) => {
+                let value = Value::data(self.stage_input(id)?);
+                let pointer = self.declare(inst)?;
+                self.store(pointer, value).map(|()| pointer)
+            }
             StorageClass::Input => {
                 let which = module.decoration(id, Decoration::BuiltIn).and_then(BuiltIn::from_u32);
                 let words = self.built_in(which.ok_or(Refusal::Lacking)?)?;
@@ -108,9 +111,8 @@ impl Lowering<'_> {
         }
     }
 
-    fn built_in(&mut self, which: BuiltIn) -> Lowered<Vec<Val>> {
-        let (size, wave_size) = (self.plan.maps.group_size, self.target.options.wave_size);
-        let groups = self.target.dispatch.groups;
+    pub(super) fn built_in(&mut self, which: BuiltIn) -> Lowered<Vec<Val>> {
+        let (size, wave_size) = (self.plan.maps.group_size, self.target.key.wave_size);
         let count = match which {
             BuiltIn::NumWorkgroups
             | BuiltIn::WorkgroupSize
@@ -125,26 +127,23 @@ impl Lowering<'_> {
             _ => 1,
         };
         let word = |at: usize| {
-            let mut along = |len: [u32; 3], input: fn(usize) -> Input| {
-                if len[at] == 1 { Val::ZERO } else { self.b.input(input(at)) }
-            };
+            let mut local =
+                || if size[at] == 1 { Val::ZERO } else { self.b.input(Input::Local(at)) };
             Ok(match which {
-                BuiltIn::WorkgroupId => along(groups, Input::Group),
-                BuiltIn::LocalInvocationId => along(size, Input::Local),
+                BuiltIn::WorkgroupId => self.b.input(Input::Group(at)),
+                BuiltIn::LocalInvocationId => local(),
                 BuiltIn::GlobalInvocationId => {
-                    let (group, local) = (along(groups, Input::Group), along(size, Input::Local));
+                    let (local, group) = (local(), self.b.input(Input::Group(at)));
                     let first = self.b.with(Alu::Mul, group, size[at]);
                     self.b.alu(Alu::Add, [first, local])
                 }
-                BuiltIn::NumWorkgroups => self.b.constant(groups[at]),
+                BuiltIn::NumWorkgroups => self.b.input(Input::Groups(at)),
                 BuiltIn::WorkgroupSize => self.b.constant(size[at]),
                 BuiltIn::LocalInvocationIndex => self.b.input(Input::LocalIndex),
                 BuiltIn::SubgroupLocalInvocationId => self.b.input(Input::Lane),
                 BuiltIn::SubgroupId => self.b.input(Input::Wave),
                 BuiltIn::SubgroupSize => self.b.constant(wave_size),
-                BuiltIn::NumSubgroups => {
-                    self.b.constant(self.plan.maps.group_threads().div_ceil(wave_size))
-                }
+                BuiltIn::NumSubgroups => self.b.constant(self.target.waves),
                 BuiltIn::DeviceIndex => Val::ZERO,
                 _ if count == 4 => self.lane_mask(which, at as u32),
                 _ => return Err(Refusal::Lacking),
@@ -173,6 +172,6 @@ impl Lowering<'_> {
 
     /// One word of the mask of all the lanes of a full wave.
     pub(super) fn wave_mask(&self, word: u32) -> u32 {
-        (trace_format::LaneMask::first_lanes(self.target.options.wave_size).0 >> (32 * word)) as u32
+        (trace_format::LaneMask::first_lanes(self.target.key.wave_size).0 >> (32 * word)) as u32
     }
 }

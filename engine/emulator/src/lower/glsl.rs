@@ -38,24 +38,38 @@ impl Lowering<'_> {
             Glsl::Ldexp => {
                 let (ty, exponent) = (self.scalar_of(inst.id(2))?, self.scalar_of(inst.id(3))?);
                 self.each(&operands, |this, [x, n, ..]| {
-                    let x = this.convert(x, ty, DOUBLE);
-                    let n = this.convert(n, Scalar::Int(exponent.bits() as u8), Scalar::Int(32));
+                    let x = this.convert_float(x, ty, DOUBLE);
+                    let n = this.convert(n, Scalar::Int(exponent.bits() as u8), Scalar::Int(64));
                     let scaled = this.b.wide(
-                        |x, n, _| libm::ldexp(f64::from_bits(x), n as i32).to_bits(),
+                        |x, n, _| {
+                            libm::ldexp(f64::from_bits(x), (n as i64).clamp(-4096, 4096) as i32)
+                                .to_bits()
+                        },
                         &[x, n],
                     );
-                    Ok(this.convert(scaled, DOUBLE, ty))
+                    Ok(this.convert_float(scaled, DOUBLE, ty))
                 })
             }
-            _ => match self.scalar_of(inst.id(2))? {
-                Scalar::Float(width) => {
-                    self.each(&operands, |this, args| this.glsl_float(op, width.into(), args))
-                }
-                scalar => {
-                    self.each(&operands, |this, args| this.glsl_integer(op, scalar.bits(), args))
-                }
-            },
+            _ => {
+                let ty = self.scalar_of(inst.id(2))?;
+                self.each_cell(&operands, |this, cells| this.glsl_scalar(op, ty, cells))
+            }
         }
+    }
+
+    fn glsl_scalar(&mut self, op: Glsl, ty: Scalar, cells: [Cell; 4]) -> Lowered<Cell> {
+        let args = cells.map(Cell::bits);
+        let bits = match ty {
+            Scalar::Float(width) => self.glsl_float(op, width.into(), args)?,
+            _ => self.glsl_integer(op, ty.bits(), args)?,
+        };
+        let shadow = match (op, ty.bits()) {
+            (Glsl::FindILsb, 32) => self.search_shadow(Alu::FindLsb, &cells[..1]),
+            (Glsl::FindUMsb, 32) => self.search_shadow(Alu::FindMsb, &cells[..1]),
+            _ => self.b.any_shadow(cells.map(|cell| cell.shadow)),
+        };
+        let faults = self.glsl_faults(op, ty, args);
+        Ok(self.undefined_where(Cell::new(bits, shadow), &faults))
     }
 
     /// `modf` and `frexp`, whose second result goes through a pointer or into a struct.
@@ -92,7 +106,10 @@ impl Lowering<'_> {
         let [x, y, z, _] = args;
         let one = self.float_constant(width, 1.0);
         let (function, operands) = match op {
-            Glsl::FAbs => return Ok(self.float_abs(width, x)),
+            Glsl::FAbs => {
+                let x = self.flush_if_declared(width, x);
+                return Ok(self.float_abs(width, x));
+            }
             Glsl::FClamp | Glsl::NClamp => return Ok(self.clamp_float(width, x, y, z)),
             Glsl::FSign => {
                 let minus_one = self.negate_float(width, one);

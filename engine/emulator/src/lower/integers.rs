@@ -289,7 +289,13 @@ impl Lowering<'_> {
         Ok(Cell::new(sum, self.b.any_shadow(shadows)))
     }
 
-    fn saturating_add(&mut self, is_signed: bool, width: u32, a: Bits, b: Bits) -> Lowered<Bits> {
+    pub(super) fn saturating_add(
+        &mut self,
+        is_signed: bool,
+        width: u32,
+        a: Bits,
+        b: Bits,
+    ) -> Lowered<Bits> {
         let sum = self.integer(Op::IAdd, width, a, b)?;
         if !is_signed {
             let (wrapped, most) =
@@ -305,6 +311,6 @@ impl Lowering<'_> {
     }
 }
 
-fn ones(width: u32) -> u64 {
+pub fn ones(width: u32) -> u64 {
     u64::MAX >> (64 - width)
 }

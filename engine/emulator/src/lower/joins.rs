@@ -6,7 +6,7 @@ use crate::ir::{Edge, Exit, Move, Val};
 
 /// An edge whose target is not open yet.
 pub struct Arrival {
-    block: usize,
+    pub block: usize,
     edge: usize,
     /// The thread's variables, then what else the edge hands over.
     pub state: Vec<Value>,
@@ -66,6 +66,7 @@ impl Lowering<'_> {
         let header = self.b.open([entry.block].into_iter());
         self.edge(&entry).target = header;
         self.b.block().loop_location = self.location;
+        self.b.block().loop_path = self.b.path;
         let mut carried = Vec::new();
         for slot in (0..entry.state.len()).filter(|&slot| changes(slot)) {
             if self.is_too_large() {

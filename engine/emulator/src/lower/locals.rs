@@ -8,10 +8,11 @@ use spirv::Op;
 use trace_format::{Type, TypeId};
 use wavedbg_spirv::{Id, Instruction, Module};
 
+use super::bitwise::Holder;
 use super::value::{Cell, Pointer, Root, Value};
 use super::{Lowered, Lowering, MISMATCH, Refusal};
 use crate::alu::Alu;
-use crate::ir::{Def, Kind, Rows, Val};
+use crate::ir::{Def, RowLoad, RowReset, RowStore, Rows, Unwritten, Val};
 use crate::sources::{Cause, Origin};
 
 /// A larger variable gets rows anyway, since a loop would carry each of its scalars.
@@ -34,6 +35,10 @@ enum Storage {
 }
 
 impl Local {
+    pub fn has_rows(&self) -> bool {
+        matches!(self.storage, Storage::Rows(..))
+    }
+
     pub fn hidden() -> Self {
         Self { id: Id::NONE, is_global: true, storage: Storage::Promoted }
     }
@@ -77,7 +82,7 @@ impl Lowering<'_> {
         }
         let count = self.count(ty)?;
         self.visited += count;
-        let [shadow] = self.b.emit(Kind::Unwritten, &[], [Def::Shadow]);
+        let [shadow] = self.b.emit([Def::Shadow], |[shadow]| Unwritten { shadow });
         Ok(Value::data(vec![Cell { shadow, ..Cell::default() }; count]))
     }
 
@@ -99,7 +104,7 @@ impl Lowering<'_> {
             location: None,
         };
         for values in high.into_iter().chain([values]) {
-            self.b.emit(Kind::RowReset(Rows { values, ..rows.clone() }), &[], []);
+            self.b.push(RowReset { rows: Rows { values, ..rows.clone() } });
         }
         Storage::Rows(rows, high)
     }
@@ -117,11 +122,16 @@ impl Lowering<'_> {
                         let location = self.location;
                         let rows =
                             Rows { values, displacement: at, outside, location, ..rows.clone() };
-                        self.b.emit(Kind::RowLoad(rows), &[index], [Def::Computed, Def::Shadow])
+                        self.b.emit([Def::Computed, Def::Shadow], |[value, shadow]| RowLoad {
+                            rows,
+                            index,
+                            value,
+                            shadow,
+                        })
                     };
                     let [low, shadow] = load(rows.values);
                     let high = high.filter(|_| is_wide).map_or(Val::ZERO, |high| load(high)[0]);
-                    cells.push(Cell { low, high, shadow });
+                    cells.push(self.unpacked(Holder::Rows(local.id), [low, high], shadow));
                 }
                 cells
             }
@@ -155,6 +165,7 @@ impl Lowering<'_> {
                 for ((at, is_wide), cell) in
                     (first..).zip(self.wide_scalars(pointer.ty)).zip(&*cells)
                 {
+                    let shadow = self.packed_shadow(Holder::Rows(local.id), *cell);
                     let high = high.filter(|_| is_wide).map(|row| (row, cell.high));
                     for (values, half) in high.into_iter().chain([(rows.values, cell.low)]) {
                         let rows = Rows {
@@ -163,7 +174,7 @@ impl Lowering<'_> {
                             location: self.location,
                             ..rows.clone()
                         };
-                        self.b.emit(Kind::RowStore(rows), &[index, half, cell.shadow], []);
+                        self.b.push(RowStore { rows, index, value: half, shadow });
                     }
                 }
             }

@@ -1,14 +1,20 @@
 //! Pointers, loads, stores and atomics.
 
-use spirv::{Decoration, MemoryAccess, MemorySemantics, Op};
+use spirv::{Decoration, Op};
 use trace_format::{Language, MemoryId, OUT_OF_BOUNDS, Operator, Scalar, Space, Type};
 use wavedbg_spirv::{Atomic, Id, Instruction, PathStep};
 
+use super::bitwise::Holder;
 use super::value::{Cell, Pointer, Root, Value, narrow};
 use super::{Lowered, Lowering, MISMATCH, Refusal};
 use crate::alu::Alu;
-use crate::ir::{Access, AtomicOp, Check, Combiner, Def, Kind, Use, Val};
-use crate::sources::{AccessKind, AccessSite, Cause, Origin};
+use crate::ir::{
+    self, Access, Address, AtomicOp, Change, Combiner, Def, Load, Size, Store, Tracked, Use, Used,
+    Val,
+};
+use crate::memory_model::Semantics;
+use crate::robustness::BufferOverrun;
+use crate::sources::{AccessKind, Cause, Origin, memory_name};
 
 /// The largest sum of constant indices that is kept out of the offset.
 const MAX_DISPLACEMENT: u64 = 1 << 29;
@@ -74,7 +80,7 @@ impl Lowering<'_> {
         Ok(Cell::new(narrow(low), cell.shadow))
     }
 
-    fn step_into(&mut self, mut pointer: Pointer, id: Id) -> Lowered<Pointer> {
+    pub(super) fn step_into(&mut self, mut pointer: Pointer, id: Id) -> Lowered<Pointer> {
         let index = self.index(id)?;
         pointer.shadow = self.b.any_shadow([pointer.shadow, index.shadow]);
         if let Root::Descriptors(memory) = pointer.root {
@@ -91,6 +97,8 @@ impl Lowering<'_> {
                 self.advance(pointer, one, unit(bytes, scalars), None)
             }
             PathStep::Element { bytes, scalars, len, .. } => {
+                let is_local = matches!(pointer.root, Root::Local(_));
+                self.tally.local_indices += usize::from(is_local && self.ids.contains_key(&id));
                 self.advance(pointer, index.low, unit(bytes, scalars), len)
             }
         })
@@ -133,30 +141,37 @@ impl Lowering<'_> {
     }
 
     pub(super) fn check_use(&mut self, what: Use, shadow: Val) {
-        if self.target.options.checks && shadow != Val::ZERO {
-            self.b.emit(Kind::Check(Check::Use(what), self.location), &[shadow], []);
+        if shadow != Val::ZERO {
+            self.check(Used { what, location: self.location, shadow });
         }
     }
 
-    /// `operands` is the mask of the load's memory operands.
-    pub(super) fn load(&mut self, pointer: Pointer, operands: u32) -> Lowered<Value> {
+    pub(super) fn load(&mut self, pointer: Pointer) -> Lowered<Value> {
         self.check_use(Use::Address, pointer.shadow);
         let value = match pointer.root {
             Root::Local(slot) => self.load_local(slot, pointer)?,
             Root::Memory(memory) if self.plan.maps.types[pointer.ty] != Type::Opaque => {
-                let visible = MemoryAccess::VOLATILE | MemoryAccess::MAKE_POINTER_VISIBLE;
-                let polls = self.coherent.contains(&memory) || operands & visible.bits() != 0;
-                Value::data(self.load_shared(memory, pointer, polls)?)
+                let scalars = self.pieces(pointer)?;
+                Value::data(self.load_scalars(memory, pointer, &scalars)?)
             }
-            Root::Memory(_) | Root::Descriptors(_) if !self.is_texels(pointer) => {
+            Root::Memory(memory) | Root::Descriptors(memory)
+                if !self.is_texels(pointer) && !self.is_opaque(memory) =>
+            {
                 return Err(Refusal::Needs("a pointer or a handle in a buffer".to_owned()));
             }
             Root::Memory(_) | Root::Descriptors(_) => return Ok(Value::Pointer(pointer)),
         };
-        Ok(value.map(|val, def| match def {
-            Def::Shadow => self.b.any_shadow([val, pointer.shadow]),
-            _ => val,
-        }))
+        Ok(match value {
+            _ if pointer.shadow == Val::ZERO => value,
+            Value::Data(cells) => Value::data(
+                cells.iter().map(|&cell| self.wholly_undefined(cell, pointer.shadow)).collect(),
+            ),
+            Value::Pointer(held) => Value::Pointer(Pointer {
+                shadow: self.b.any_shadow([held.shadow, pointer.shadow]),
+                ..held
+            }),
+            Value::Unset | Value::Ambiguous => value,
+        })
     }
 
     pub(super) fn store(&mut self, pointer: Pointer, value: Value) -> Lowered<()> {
@@ -179,35 +194,29 @@ impl Lowering<'_> {
         Ok(leaves.into_iter().map(|leaf| (leaf.scalar, leaf.offset)).collect())
     }
 
-    fn load_shared(
-        &mut self,
-        memory: MemoryId,
-        pointer: Pointer,
-        polls: bool,
-    ) -> Lowered<Vec<Cell>> {
-        let scalars = self.pieces(pointer)?;
-        self.load_scalars(memory, pointer, &scalars, polls)
-    }
-
     pub(super) fn load_scalars(
         &mut self,
         memory: MemoryId,
         pointer: Pointer,
         scalars: &[(Scalar, u32)],
-        polls: bool,
     ) -> Lowered<Vec<Cell>> {
-        let (offset, access) =
-            self.access(memory, pointer, if polls { AccessKind::Poll } else { AccessKind::Read })?;
+        let (address, access) = self.access(memory, pointer, AccessKind::Read)?;
         let mut contents = Vec::new();
         for &(scalar, at) in scalars {
             let mut load = |at| {
-                let kind = Kind::Load(piece(access, scalar, at));
-                self.b.emit(kind, &[pointer.element, offset], [Def::Computed, Def::Shadow])
+                let access = piece(access, scalar, at);
+                self.b.emit([Def::Computed, Def::Shadow], |[value, shadow]| Load {
+                    access,
+                    address,
+                    value,
+                    shadow,
+                })
             };
             let [low, shadow] = load(at);
             let [high, high_shadow] =
                 if scalar.bits() == 64 { load(at.saturating_add(4)) } else { [Val::ZERO; 2] };
-            contents.push(Cell { low, high, shadow: self.b.any_shadow([shadow, high_shadow]) });
+            let shadow = self.b.any_shadow([shadow, high_shadow]);
+            contents.push(self.unpacked(Holder::Memory(memory), [low, high], shadow));
         }
         self.last_access = Some(Accessed { memory, pointer, contents: contents.clone() });
         Ok(contents)
@@ -220,13 +229,16 @@ impl Lowering<'_> {
         scalars: &[(Scalar, u32)],
         contents: Vec<Cell>,
     ) -> Lowered<()> {
-        let (offset, access) = self.access(memory, pointer, AccessKind::Write)?;
-        self.check_stored(memory, &contents);
+        let (address, access) = self.access(memory, pointer, AccessKind::Write)?;
+        if !self.is_opaque(memory) && !self.is_sink(memory) {
+            self.check_stored(memory, &contents);
+        }
         for (&(scalar, at), cell) in scalars.iter().zip(&contents) {
+            let shadow = self.packed_shadow(Holder::Memory(memory), *cell);
             let high = (scalar.bits() == 64).then_some((at.saturating_add(4), cell.high));
             for (at, half) in [(at, cell.low)].into_iter().chain(high) {
-                let kind = Kind::Store(piece(access, scalar, at));
-                self.b.emit(kind, &[pointer.element, offset, half, cell.shadow], []);
+                let access = piece(access, scalar, at);
+                self.b.push(Store { access, address, value: half, shadow });
             }
         }
         self.last_access = Some(Accessed { memory, pointer, contents });
@@ -246,27 +258,65 @@ impl Lowering<'_> {
         memory: MemoryId,
         pointer: Pointer,
         kind: AccessKind,
-    ) -> Lowered<(Val, Access)> {
-        let (location, name) = (self.location, &self.plan.maps.memories[memory].name);
-        let id = (self.sources.access_id(AccessSite { kind, location })).ok_or_else(|| {
+    ) -> Lowered<(Address, Access)> {
+        let (location, name) = (self.location, &memory_name(&self.plan.maps, memory));
+        let site = self.access_site(memory, kind);
+        self.tally.polls += usize::from(!matches!(site.kind, AccessKind::Read | AccessKind::Write));
+        let id = self.sources.access_id(site).ok_or_else(|| {
             Refusal::Needs("more than 65,536 lines that access memory".to_owned())
         })?;
-        let unwritten =
-            self.sources.shadow(Origin { cause: Cause::Unwritten, name: name.clone(), location });
+        let [unwritten, inherited] = [Cause::Unwritten, Cause::EarlierDispatch]
+            .map(|cause| self.sources.shadow(Origin { cause, name: name.clone(), location }));
         let reads = matches!(kind, AccessKind::Read | AccessKind::Poll);
-        let outside = if reads { self.outside_shadow(name) } else { 0 };
+        let is_contained = self.target.key.robustness.buffers == BufferOverrun::Contained
+            && matches!(self.plan.maps.memories[memory].space, trace_format::Space::Buffer { .. });
+        let outside = match (reads, self.is_opaque(memory)) {
+            (true, true) if self.is_robust_image(memory) => 0,
+            (true, true) => self.harmless_shadow(name),
+            (true, false) if is_contained => self.harmless_shadow(name),
+            (true, false) => self.outside_shadow(name),
+            (false, _) => 0,
+        };
         let (offset, displacement) = self.settle(pointer);
         Ok((
-            offset,
-            Access { memory, displacement, bytes: 0, id, unwritten, outside, quiet: false },
+            Address { element: pointer.element, offset },
+            Access {
+                memory,
+                displacement,
+                bytes: 0,
+                id,
+                unwritten,
+                inherited,
+                outside,
+                quiet: self.is_sink(memory),
+            },
         ))
     }
 
-    /// The shadow of a read past the end of `name`, in the one language where that is harmless.
+    /// Whether a memory takes the outputs of a draw's stage, in an order that the device keeps.
+    fn is_sink(&self, memory: MemoryId) -> bool {
+        self.plan.sinks.iter().any(|sink| sink.memory == memory)
+    }
+
+    /// Whether a read past its edge is defined to give zero.
+    fn is_robust_image(&self, memory: MemoryId) -> bool {
+        let (key, space) = (&self.target.key, self.plan.maps.memories[memory].space);
+        let trace_format::Space::Buffer { set, binding, .. } = space else { return false };
+        let own = key.formats.iter().filter(|(slot, _)| *slot == (set, binding));
+        key.robustness.images && own.flat_map(|(_, all)| all).any(|format| format.image().is_some())
+    }
+
+    /// The shadow of a read past the end of `name`, in the languages where that is harmless.
     pub(super) fn outside_shadow(&mut self, name: &str) -> u32 {
-        if self.target.dispatch.language != Language::Wgsl {
-            return 0;
+        if matches!(self.target.key.language, Language::Wgsl | Language::Hlsl) {
+            self.harmless_shadow(name)
+        } else {
+            0
         }
+    }
+
+    /// The shadow of a read past the end of `name` that is a finding only if its value is used.
+    pub(super) fn harmless_shadow(&mut self, name: &str) -> u32 {
         let (name, location) = (name.to_owned(), self.location);
         self.sources.shadow(Origin { cause: Cause::OutOfBounds, name, location })
     }
@@ -292,34 +342,38 @@ impl Lowering<'_> {
             operand = Cell::new(negated, operand.shadow);
         }
         operand.shadow = self.b.any_shadow([operand.shadow, comparator.shadow]);
-        let op = atomic_op(inst.op, scalar);
+        let op = atomic_op(inst.op, scalar, self.must_flush(scalar.bits()));
         let kind =
             if op == AtomicOp::Load { AccessKind::AtomicRead } else { AccessKind::AtomicWrite };
-        let (offset, access) = self.access(memory, pointer, kind)?;
+        let (address, access) = self.access(memory, pointer, kind)?;
         self.check_use(Use::Address, pointer.shadow);
         self.check_stored(memory, &[operand]);
-        let orders = self.semantics(inst.id(2)).intersects(
-            MemorySemantics::ACQUIRE
-                | MemorySemantics::RELEASE
-                | MemorySemantics::ACQUIRE_RELEASE
-                | MemorySemantics::SEQUENTIALLY_CONSISTENT,
-        );
-        if orders {
-            self.fence(false, false);
+        let semantics = self.semantics(inst.id(1), inst.id(2));
+        self.fence(Semantics { acquires: false, ..semantics });
+        let mut tracked = || {
+            let defs = [Def::Computed, Def::Computed, Def::Shadow];
+            let [low, high, shadow] = defs.map(|def| self.b.graph.add_value(def));
+            Tracked { low, high, shadow }
+        };
+        let (old, new) = (tracked(), tracked());
+        self.b.push(ir::Atomic {
+            access: Access { bytes: scalar.bytes(), ..access },
+            op,
+            address,
+            operand: operand.tracked(),
+            comparator: comparator.bits(),
+            contents: Some(Change { old, new }),
+        });
+        self.fence(Semantics { releases: false, ..semantics });
+        let cell = |Tracked { low, high, shadow }| {
+            Cell::new([low, if scalar.bits() == 64 { high } else { Val::ZERO }], shadow)
+        };
+        self.last_access = Some(Accessed { memory, pointer, contents: vec![cell(new)] });
+        if self.is_opaque(memory) {
+            let shadow = self.past_edge(pointer, &memory_name(&self.plan.maps, memory));
+            return Ok(self.wholly_undefined(cell(old), shadow));
         }
-        let Cell { low, high, shadow } = operand;
-        let args = [pointer.element, offset, low, high, shadow, comparator.low, comparator.high];
-        let defs = std::array::from_fn(|at| if at < 4 { Def::Computed } else { Def::Shadow });
-        let kind = Kind::Atomic(Access { bytes: scalar.bytes(), ..access }, op);
-        let [old_low, old_high, new_low, new_high, old_shadow, new_shadow] =
-            self.b.emit(kind, &args, defs);
-        if orders {
-            self.fence(false, false);
-        }
-        let high = |half| if scalar.bits() == 64 { half } else { Val::ZERO };
-        let contents = vec![Cell::new([new_low, high(new_high)], new_shadow)];
-        self.last_access = Some(Accessed { memory, pointer, contents });
-        Ok(Cell::new([old_low, high(old_high)], old_shadow))
+        Ok(cell(old))
     }
 
     pub(super) fn array_length(&mut self, inst: &Instruction) -> Lowered<Cell> {
@@ -334,7 +388,11 @@ impl Lowering<'_> {
     /// How many elements of this stride a buffer holds behind its first `start` bytes.
     pub(super) fn elements(&mut self, pointer: Pointer, start: u32, stride: u32) -> Lowered<Cell> {
         let Root::Memory(memory) = pointer.root else { return Err(MISMATCH) };
-        let [size] = self.b.emit(Kind::Size(memory), &[pointer.element], [Def::Computed]);
+        let [size] = self.b.emit([Def::Computed], |[bytes]| Size {
+            memory,
+            element: pointer.element,
+            bytes,
+        });
         let size = self.b.with(Alu::UMax, size, start);
         let bytes = self.b.with(Alu::Sub, size, start);
         Ok(Cell::new(narrow(self.b.with(Alu::UDiv, bytes, stride)), pointer.shadow))
@@ -347,7 +405,7 @@ fn piece(access: Access, scalar: Scalar, offset: u32) -> Access {
     Access { displacement, bytes: scalar.bytes().min(4), ..access }
 }
 
-fn atomic_op(op: Op, scalar: Scalar) -> AtomicOp {
+fn atomic_op(op: Op, scalar: Scalar, flushes: bool) -> AtomicOp {
     let width = scalar.bits() as u8;
     let (operator, scalar) = match op {
         Op::AtomicLoad => return AtomicOp::Load,
@@ -367,5 +425,5 @@ fn atomic_op(op: Op, scalar: Scalar) -> AtomicOp {
         Op::AtomicXor => (Operator::Xor, Scalar::Uint(width)),
         _ => (Operator::Add, Scalar::Uint(width)),
     };
-    AtomicOp::Combine(Combiner { operator, scalar })
+    AtomicOp::Combine(Combiner { operator, scalar, flushes })
 }

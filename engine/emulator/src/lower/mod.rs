@@ -4,24 +4,38 @@
 
 mod addresses;
 mod arithmetic;
+mod bitwise;
 mod builder;
 mod composite;
 mod control;
 mod convert;
+mod derivatives;
 mod descriptors;
+mod domains;
 mod floats;
 mod geometry;
 mod globals;
 mod glsl;
+mod handles;
+mod helpers;
+mod images;
 mod instruction;
 mod integers;
 mod joins;
 mod locals;
+mod matrices;
 mod memory;
+mod minifloats;
+mod numbers;
+mod ordering;
 mod packing;
+mod picks;
+mod ports;
 mod probes;
 mod rejoin;
+mod rows;
 mod texels;
+mod unrolling;
 mod value;
 mod waves;
 
@@ -29,13 +43,15 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{ExecutionMode, Op};
-use trace_format::{Dispatch, Location, MemoryId, RunOptions, Scalar, Type, TypeId};
+use trace_format::{Location, MemoryId, Scalar, Type, TypeId};
 use wavedbg_spirv::{Id, Instruction, Module, Plan};
 
-use crate::EmulatorError;
 use crate::ir::Graph;
-use crate::sources::Sources;
+use crate::memory_model::Scope;
+use crate::sources::{PathId, Sources};
+use crate::{EmulatorError, ProgramKey};
 use builder::Builder;
+pub use unrolling::Rolled;
 use value::{Cell, Pointer, Value};
 
 /// The most instructions of a program, with every call inlined.
@@ -46,10 +62,21 @@ const MAX_SCALARS: u64 = 1 << 17;
 /// What a program is made for.
 #[derive(Clone, Copy)]
 pub struct Target<'a> {
-    pub dispatch: &'a Dispatch,
+    pub key: &'a ProgramKey,
     pub plan: &'a Plan,
-    pub options: &'a RunOptions,
+    /// How many a workgroup has.
+    pub waves: u32,
     pub records: bool,
+    pub follows: Option<Followed>,
+}
+
+/// What the shadows of an experiment's program follow.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Followed {
+    /// Each NaN and infinity, from where it is made.
+    Numbers,
+    /// Values that a race may change.
+    Races,
 }
 
 /// Why an instruction cannot be lowered.
@@ -74,7 +101,10 @@ const MISMATCH: Refusal = Refusal::Invalid("its operands do not have the types t
 
 struct Lowering<'a> {
     target: Target<'a>,
+    /// As one lane sees it, to which a cooperative matrix is an array of its own elements.
     plan: &'a Plan,
+    /// The memory that device addresses reach.
+    addressed: Option<MemoryId>,
     module: &'a Module,
     sources: &'a mut Sources,
     b: Builder,
@@ -88,14 +118,25 @@ struct Lowering<'a> {
     state: Vec<Value>,
     /// The variables that need rows, as far as that is known.
     indexed: &'a mut FxHashSet<Id>,
+    /// Those whose shadows say which bits are undefined, as far as that is known.
+    partial: &'a mut FxHashSet<bitwise::Holder>,
+    rolled: &'a mut Rolled,
+    tally: unrolling::Tally,
     /// The variables that something reads.
     read: &'a FxHashSet<Id>,
-    /// The memories that are declared coherent or volatile.
+    /// The memories that are coherent or volatile, in whole or in part, and those that hold texels.
     coherent: FxHashSet<MemoryId>,
+    images: FxHashSet<MemoryId>,
+    /// See [`ordering::widest_scopes`].
+    widest_scopes: [Scope; 2],
+    /// That of the instruction being lowered, in the module.
+    position: usize,
     /// The execution modes, each with its first operand: for those of floats, their width.
     float_modes: Vec<(ExecutionMode, u32)>,
     /// The functions on the way here.
     calls: Vec<Id>,
+    /// The copy and the line that called the last of them.
+    caller: Option<(PathId, Option<Location>)>,
     /// The instructions that were looked at, which bounds the work even if all of them fold.
     visited: usize,
     /// The line being lowered, or that of the call if the function has none.
@@ -104,14 +145,21 @@ struct Lowering<'a> {
     last_access: Option<memory::Accessed>,
 }
 
-pub fn lower(target: Target<'_>, sources: &mut Sources) -> Result<Graph, EmulatorError> {
+/// `rolled` is settled by it, so that the next program of the same key has the same loops.
+pub fn lower(
+    target: Target<'_>,
+    sources: &mut Sources,
+    rolled: &mut Rolled,
+) -> Result<Graph, EmulatorError> {
+    let for_one_lane = target.plan.for_one_lane(target.key.wave_size);
     let read = locals::read_variables(&target.plan.module);
-    let mut indexed = FxHashSet::default();
+    let (mut indexed, mut partial) = (FxHashSet::default(), FxHashSet::default());
     loop {
-        let known = indexed.len();
+        let known = (indexed.len(), partial.len());
         let mut lowering = Lowering {
             target,
-            plan: target.plan,
+            plan: for_one_lane.as_ref().unwrap_or(target.plan),
+            addressed: target.plan.addressed(),
             module: &target.plan.module,
             sources,
             b: Builder::new(),
@@ -120,21 +168,31 @@ pub fn lower(target: Target<'_>, sources: &mut Sources) -> Result<Graph, Emulato
             locals: Vec::new(),
             state: Vec::new(),
             indexed: &mut indexed,
+            partial: &mut partial,
+            rolled,
+            tally: Default::default(),
             read: &read,
             coherent: FxHashSet::default(),
+            images: FxHashSet::default(),
+            widest_scopes: ordering::widest_scopes(target.plan),
+            position: 0,
             float_modes: float_modes(target.plan),
             calls: Vec::new(),
+            caller: None,
             visited: 0,
             location: None,
             last_access: None,
         };
         lowering.entry_point();
-        if lowering.is_too_large() {
+        let (is_too_large, graph) = (lowering.is_too_large(), lowering.b.graph);
+        if matches!(rolled, Rolled::SoFar(_)) && is_too_large {
+            *rolled = Rolled::All;
+        } else if is_too_large {
             return Err(EmulatorError::TooLarge { limit: MAX_PROGRAM_SIZE });
-        }
-        let graph = lowering.b.graph;
-        // A variable that turned out to be indexed at run time was lowered wrongly.
-        if indexed.len() == known {
+        } else if (indexed.len(), partial.len()) == known {
+            // Otherwise it was lowered wrongly: a variable turned out to be indexed at run time or
+            // partly undefined.
+            *rolled = std::mem::take(rolled).settled();
             return Ok(graph);
         }
     }
@@ -185,7 +243,12 @@ impl Lowering<'_> {
             Value::Ambiguous => {
                 Err(Refusal::Needs("a pointer that may point into several variables".to_owned()))
             }
-            Value::Data(_) => Err(Refusal::Needs("buffers passed by address".to_owned())),
+            Value::Data(cells) => match cells[..] {
+                [address] if self.module.is_address(self.module.type_of(id)) => {
+                    self.resolve(id, address)
+                }
+                _ => Err(MISMATCH),
+            },
             Value::Unset => {
                 Err(Refusal::Needs("a pointer or a handle that comes from memory".to_owned()))
             }
@@ -207,6 +270,7 @@ impl Lowering<'_> {
     /// The scalar of a scalar, vector or matrix type.
     fn scalar(&self, ty: TypeId) -> Lowered<Scalar> {
         match &self.plan.maps.types[ty] {
+            Type::Scalar(Scalar::Address(_)) => Ok(Scalar::Uint(64)),
             Type::Scalar(scalar) => Ok(*scalar),
             Type::Sequence { element, .. } => self.scalar(*element),
             Type::Struct { .. } => Err(MISMATCH),

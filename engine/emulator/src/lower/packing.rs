@@ -57,8 +57,10 @@ impl Lowering<'_> {
     }
 
     fn decode(&mut self, field: Scalar, bits: Bits) -> Bits {
+        let Some([low, high, scale]) = self.normalized(field) else {
+            return self.convert_float(bits, field, FLOAT);
+        };
         let value = self.convert(bits, field, FLOAT);
-        let Some([low, high, scale]) = self.normalized(field) else { return value };
         let scaled = self.float(Float::Div, 32, &[value, scale]);
         self.clamp_float(32, scaled, low, high)
     }
@@ -68,7 +70,7 @@ impl Lowering<'_> {
         let (low, digits) = match field {
             Scalar::Int(width) => (-1.0, width - 1),
             Scalar::Uint(width) => (0.0, width),
-            Scalar::Float(_) | Scalar::Bool => return None,
+            _ => return None,
         };
         Some([low, 1.0, f64::from((1 << digits) - 1)].map(|value| self.float_constant(32, value)))
     }

@@ -1,16 +1,18 @@
-//! The weakest reconvergence that a device must give: only a whole wave is sure to rejoin.
+//! The weakest reconvergence that a device must give: only a whole wave, or only a whole
+//! workgroup, is sure to rejoin.
 //!
-//! Under [`Rejoin::WholeWaveOnly`] each lane carries a *tag*, a hash of the branches that it took
+//! Under those rules each lane carries a *tag*, a hash of the branches that it took
 //! since its wave was last whole, and a wave op sees only the lanes with the own tag. Otherwise the
 //! tag is the constant 0, and none of this leaves an instruction.
 
+use spirv::ExecutionMode;
 use trace_format::Rejoin;
 
 use super::Lowering;
 use super::locals::Local;
 use super::value::{Cell, Value};
 use crate::alu::Alu;
-use crate::ir::{Def, Kind, Val, WaveKind};
+use crate::ir::{Across, AcrossKind, Def, Val};
 
 /// What was true before a construct.
 #[derive(Clone, Copy)]
@@ -36,8 +38,17 @@ impl Lowering<'_> {
     /// Notes the start of a construct.
     pub(super) fn split(&mut self) -> Split {
         let tag = self.tag();
+        let of_waves = ExecutionMode::SubgroupUniformControlFlowKHR;
+        let needs_workgroup = self.target.key.rejoin == Rejoin::WholeWorkgroupOnly
+            && self.float_modes.iter().all(|&(mode, _)| mode != of_waves);
+        let kind = if needs_workgroup { AcrossKind::WholeWorkgroup } else { AcrossKind::Whole };
         let [whole] = match self.keeps_lanes_apart() {
-            true => self.b.emit(Kind::Wave(WaveKind::Whole), &[tag], [Def::Computed]),
+            true => self.b.emit([Def::Computed], |[result]| Across {
+                kind,
+                value: Val::ZERO,
+                tag,
+                result,
+            }),
             false => [Val::ZERO],
         };
         Split { whole, tag }
@@ -63,7 +74,7 @@ impl Lowering<'_> {
     }
 
     fn keeps_lanes_apart(&self) -> bool {
-        self.target.options.schedule.rejoin == Rejoin::WholeWaveOnly
+        matches!(self.target.key.rejoin, Rejoin::WholeWaveOnly | Rejoin::WholeWorkgroupOnly)
             && !self.plan.maps.maximal_reconvergence
     }
 }

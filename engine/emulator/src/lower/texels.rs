@@ -1,6 +1,6 @@
-//! Texel buffers, which are arrays with a format. No other kind of image is supported.
+//! Texel buffers whose channels are plain numbers, which makes them arrays. Any other is an image.
 
-use trace_format::{MemoryId, Scalar, Space, Texel};
+use trace_format::{MemoryId, Scalar, Texel};
 use wavedbg_spirv::Instruction;
 
 use super::value::{Cell, Pointer, Root};
@@ -18,8 +18,7 @@ impl Lowering<'_> {
         let pointer = self.texel_pointer(inst)?;
         let (memory, texel) = self.format(pointer)?;
         self.check_use(Use::Address, pointer.shadow);
-        let polls = self.coherent.contains(&memory);
-        let held = self.load_scalars(memory, pointer, &channels(texel), polls)?;
+        let held = self.load_scalars(memory, pointer, &channels(texel))?;
         let ty = self.plan.layouts.of(inst.ty);
         let scalar = self.scalar(ty)?;
         let one = if let Scalar::Float(width) = scalar { float_bits(width, 1.0) } else { 1 };
@@ -44,7 +43,7 @@ impl Lowering<'_> {
 
     /// The texel of an instruction whose first operands are an image and a coordinate.
     pub(super) fn texel_pointer(&mut self, inst: &Instruction) -> Lowered<Pointer> {
-        let mut image = self.pointer(inst.id(0))?;
+        let mut image = self.bare_image(inst.id(0))?;
         let (_, texel) = self.format(image)?;
         let index = self.index(inst.id(1))?;
         image.shadow = self.b.any_shadow([image.shadow, index.shadow]);
@@ -60,15 +59,8 @@ impl Lowering<'_> {
         let (Root::Memory(memory) | Root::Descriptors(memory)) = image.root else {
             return Err(MISMATCH);
         };
-        let Space::Buffer { set, binding, .. } = self.plan.maps.memories[memory].space else {
-            return Err(MISMATCH);
-        };
-        let dispatch = self.target.dispatch;
-        let mut formats =
-            dispatch.bound(set, binding).iter().map(|&id| dispatch.buffers.get(id)?.texel);
-        let first =
-            formats.next().flatten().filter(|&first| formats.all(|other| other == Some(first)));
-        let needs = || Refusal::Needs("an image, or texel buffers of several formats".to_owned());
+        let first = if let [only] = self.formats(memory) { only.texel() } else { None };
+        let needs = || Refusal::Needs("texel buffers of several formats".to_owned());
         Ok((memory, first.ok_or_else(needs)?))
     }
 

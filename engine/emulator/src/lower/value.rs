@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use trace_format::{MemoryId, TypeId};
 
-use crate::ir::{Def, Val};
+use crate::ir::{Def, Tracked, Val};
 
 /// One scalar.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -13,6 +13,10 @@ pub struct Cell {
     /// The constant 0, unless the scalar has 64 bits.
     pub high: Val,
     pub shadow: Val,
+    /// Where the shadow is not 0: the undefined bits, or 0 if all are.
+    pub partial: Bits,
+    /// For a device address, the buffer that it was computed from; 0 where that is not known.
+    pub home: Val,
 }
 
 /// The low and the high half of a scalar.
@@ -20,11 +24,20 @@ pub type Bits = [Val; 2];
 
 impl Cell {
     pub fn new([low, high]: Bits, shadow: Val) -> Self {
-        Self { low, high, shadow }
+        Self { low, high, shadow, ..Self::default() }
     }
 
     pub fn defined(low: Val) -> Self {
         Self { low, ..Self::default() }
+    }
+
+    /// Whether some of its bits may be defined while others are not.
+    pub fn is_partial(self) -> bool {
+        self.partial != [Val::ZERO; 2]
+    }
+
+    pub fn tracked(self) -> Tracked {
+        Tracked { low: self.low, high: self.high, shadow: self.shadow }
     }
 
     pub fn bits(self) -> Bits {
@@ -93,7 +106,7 @@ impl Value {
 
     pub fn part_count(&self) -> usize {
         match self {
-            Self::Data(cells) => cells.len() * 3,
+            Self::Data(cells) => cells.len() * 6,
             Self::Pointer(_) => 4,
             Self::Unset | Self::Ambiguous => 0,
         }
@@ -117,6 +130,8 @@ impl Value {
                     low: replace(cell.low, Def::Computed),
                     high: replace(cell.high, Def::Computed),
                     shadow: replace(cell.shadow, Def::Shadow),
+                    partial: cell.partial.map(|half| replace(half, Def::Shadow)),
+                    home: replace(cell.home, Def::Computed),
                 };
                 Self::data(cells.iter().map(cell).collect())
             }

@@ -1,86 +1,59 @@
 //! Loads and stores. Each has a fast way for all lanes at once, and a way for one lane at a time that
-//! handles everything: mixed descriptors, bad indices, narrow shadows and the watched byte.
+//! handles everything: mixed descriptors, bad indices, scalars of several granules and the watched byte.
 
-use trace_format::{MemoryId, Order, Writer};
+use trace_format::{Order, Writer};
 
 use super::{Context, Machine};
-use crate::ir::{Access, Inst, Val};
+use crate::ir::{Access, Load, Size, Store, Val};
 use crate::lanes::{Isa, Registers, by_lane};
+use crate::layout::{Position, Window};
 use crate::mask::Mask;
-use crate::sources::UNWRITTEN;
+use crate::sources::{INHERITED, UNWRITTEN};
 
 impl Machine<'_> {
-    pub(super) fn load(&mut self, context: &mut Context, inst: &Inst, access: &Access) {
-        let storage = self.one_storage(context, inst, access);
-        self.check_races(context, inst, access, storage);
-        let done = storage.is_some_and(|storage| {
+    pub(super) fn load(&mut self, context: &mut Context, load: &Load) {
+        let window = self.job.layout.one_window(&context.registers, &load.access, load.address);
+        let done = window.is_some_and(|window| {
             self.job.isa.run(
                 #[inline(always)]
-                |isa| self.load_at_once(isa, context, inst, access, storage),
+                |isa| self.load_at_once(isa, context, load, window),
             )
         });
         if !done {
-            self.load_by_lane(context, inst, access);
+            self.load_by_lane(context, load);
         }
     }
 
-    pub(super) fn store(&mut self, context: &mut Context, inst: &Inst, access: &Access) {
-        let storage = self.one_storage(context, inst, access);
-        self.check_races(context, inst, access, storage);
-        let plain =
-            self.job.control.watch.is_none() && self.job.options.schedule.order == Order::Rising;
-        let done = storage.filter(|_| plain).is_some_and(|storage| {
+    pub(super) fn store(&mut self, context: &mut Context, store: &Store) {
+        let window = self.job.layout.one_window(&context.registers, &store.access, store.address);
+        let done = window.filter(|_| self.stores_at_once()).is_some_and(|window| {
             self.job.isa.run(
                 #[inline(always)]
-                |isa| self.store_at_once(isa, context, inst, access, storage),
+                |isa| self.store_at_once(isa, context, store, window),
             )
         });
         if !done {
-            self.store_by_lane(context, inst, access);
+            self.store_by_lane(context, store);
         }
     }
 
-    pub(super) fn size(&mut self, context: &mut Context, inst: &Inst, memory: MemoryId) {
-        let layout = &self.job.layout;
-        let size = |element| {
-            layout.storage(memory, element).map_or(0, |at| layout.storages[at].size as u32)
-        };
-        match context.registers.uniform(inst.args[0]) {
-            Some(element) => context.registers.set_uniform(inst.results[0], size(element)),
+    pub(super) fn size(&mut self, context: &mut Context, &Size { memory, element, bytes }: &Size) {
+        let size = |element| self.job.layout.window(memory, element).map_or(0, |window| window.len);
+        match context.registers.uniform(element) {
+            Some(element) => context.registers.set_uniform(bytes, size(element)),
             None => {
-                let (out, [elements]) = context.registers.split(inst.results[0], [inst.args[0]]);
-                context
-                    .mask
-                    .slots()
-                    .for_each(|slot| out.as_flattened_mut()[slot] = size(elements.at(slot)));
+                let (out, [elements]) = context.registers.split(bytes, [element]);
+                for slot in context.mask.slots() {
+                    out.as_flattened_mut()[slot] = size(elements.at(slot));
+                }
             }
         }
     }
 
-    /// The storage of an access, if it is the same for all lanes.
+    /// Whether no byte is watched, and the lanes write in the order of a vector's.
     #[inline(always)]
-    pub(super) fn one_storage(
-        &self,
-        context: &Context,
-        inst: &Inst,
-        access: &Access,
-    ) -> Option<usize> {
-        self.job.layout.storage(access.memory, context.registers.uniform(inst.args[0])?)
-    }
-
-    /// The storage and the offset of one lane's access.
-    pub fn address(
-        &self,
-        context: &Context,
-        inst: &Inst,
-        access: &Access,
-        slot: usize,
-    ) -> Option<(usize, usize)> {
-        let [element, offset] = [0, 1].map(|at| context.registers.view(inst.args[at]).at(slot));
-        Some((
-            self.job.layout.storage(access.memory, element)?,
-            offset as usize + access.displacement as usize,
-        ))
+    pub(super) fn stores_at_once(&self) -> bool {
+        self.job.control.watch.is_none() && self.job.options.schedule.order == Order::Rising
     }
 
     /// The active lanes, in the order in which they write.
@@ -90,19 +63,14 @@ impl Machine<'_> {
     }
 
     /// Notes a store, if it covers the watched byte.
-    pub(super) fn note_writer(
-        &mut self,
-        access: &Access,
-        (storage, offset): (usize, usize),
-        slot: usize,
-    ) {
+    pub(super) fn note_writer(&mut self, access: &Access, at: Position, slot: usize) {
         if let Some((buffer, byte)) = self.job.control.watch
-            && buffer.0 as usize == storage
-            && (offset..offset + access.bytes as usize).contains(&(byte as usize))
+            && buffer.0 as usize == at.allocation
+            && (at.offset..at.offset + access.bytes as usize).contains(&(byte as usize))
         {
-            let location = self.job.sources.access(access.id).location;
-            self.writer =
-                Some(Writer { group: self.group, thread: self.job.threads[slot], location });
+            let (group, location) = (self.scene.group, self.job.sources.access(access.id).location);
+            let (thread, (group, _)) = (self.job.thread(group, slot), self.job.place(group, 0));
+            self.writer = Some(Writer { group, thread, location });
         }
     }
 
@@ -111,59 +79,66 @@ impl Machine<'_> {
         &mut self,
         isa: Isa,
         context: &mut Context,
-        inst: &Inst,
-        access: &Access,
-        storage: usize,
+        load: &Load,
+        window: Window,
     ) -> bool {
-        let (offset, value, shadow) = (inst.args[1], inst.results[0], inst.results[1]);
-        let (skip, bytes) = (access.displacement as usize, access.bytes as usize);
+        let &Load { ref access, address, value, shadow } = load;
+        let (room, bytes) = (window.after(access.displacement), access.bytes as usize);
         let Context { registers, mask, .. } = context;
-        let area = &mut self.memory.areas[storage];
-        if let Some(offset) = registers.uniform(offset) {
-            let Some((bits, held)) = area.read(offset as usize + skip, bytes) else { return false };
+        let area = &mut self.memory.areas[window.allocation];
+        if let Some(offset) = registers.uniform(address.offset) {
+            if offset as usize + bytes > room.len() {
+                return false;
+            }
+            let (bits, held) = area.read(room.start + offset as usize, bytes);
             registers.set_uniform(value, bits as u32);
             registers.set_uniform(shadow, named(held, access));
             self.tracking |= held != 0;
             return true;
         }
-        let (out, [offsets]) = registers.split(value, [offset]);
-        if !area.bytes().skip(skip).gather(isa, bytes, offsets, mask, out) {
+        let (out, [offsets]) = registers.split(value, [address.offset]);
+        if !area.bytes().part(&room).gather(isa, bytes, offsets, mask, out) {
+            return false;
+        }
+        if area.is_marked && any_is(isa, registers, value, area.mark(bytes), mask) {
             return false;
         }
         if !area.tainted {
             self.set_defined(context, shadow);
             return true;
         }
-        let (out, [offsets]) = registers.split(shadow, [offset]);
-        if area.storage.shift != 2 || !area.shadows().skip(skip).gather(isa, 4, offsets, mask, out)
-        {
-            return false;
-        }
-        for (chunk, _) in mask.chunks() {
-            out[chunk] = by_lane(|at| named(out[chunk][at], access));
+        let (out, [offsets]) = registers.split(shadow, [address.offset]);
+        let Some((scale, room)) = area.shadow_room(bytes, &room) else { return false };
+        let shadows = area.shadows().part(&room);
+        for (chunk, bits) in mask.chunks() {
+            let own = offsets.chunk(chunk);
+            let Some(held) = shadows.gather_words(isa, &by_lane(|at| own[at] << scale), bits)
+            else {
+                return false;
+            };
+            out[chunk] = by_lane(|at| named(held[at], access));
         }
         self.tracking |= settle_shadow(isa, registers, shadow, mask);
         true
     }
 
-    fn load_by_lane(&mut self, context: &mut Context, inst: &Inst, access: &Access) {
-        let mut outside = Mask::EMPTY;
+    fn load_by_lane(&mut self, context: &mut Context, load: &Load) {
+        let (access, mut outside) = (&load.access, Mask::EMPTY);
         context.scratch.clear();
         for slot in context.mask.slots() {
-            let address = self.address(context, inst, access, slot);
-            let held = address.and_then(|(storage, offset)| {
-                self.memory.areas[storage].read(offset, access.bytes as usize)
-            });
-            if held.is_none() && access.outside == 0 {
+            let at = self.job.layout.position(&context.registers, access, load.address, slot);
+            if at.is_none() {
                 outside.insert(slot);
             }
-            let (bits, shadow) = held.unwrap_or((0, access.outside));
+            let (bits, shadow) = at.map_or((0, access.outside), |at| {
+                self.memory.areas[at.allocation].read(at.offset, access.bytes as usize)
+            });
             context.scratch.push(u64::from(named(shadow, access)) << 32 | bits);
         }
-        self.report_outside(context, inst, access, &outside);
-        context.spread_scratch(inst.results[0], inst.results[1]);
+        self.report_outside(context, load, &outside);
+        context.spread_scratch([load.value, load.shadow]);
         self.tracking |=
-            settle_shadow(self.job.isa, &mut context.registers, inst.results[1], &context.mask);
+            settle_shadow(self.job.isa, &mut context.registers, load.shadow, &context.mask);
     }
 
     #[inline(always)]
@@ -171,48 +146,67 @@ impl Machine<'_> {
         &mut self,
         isa: Isa,
         context: &Context,
-        inst: &Inst,
-        access: &Access,
-        storage: usize,
+        store: &Store,
+        window: Window,
     ) -> bool {
-        let Context { registers, mask, .. } = context;
-        let (offsets, values) = (registers.view(inst.args[1]), registers.view(inst.args[2]));
-        let (skip, area) = (access.displacement as usize, &mut self.memory.areas[storage]);
-        if !area.bytes().skip(skip).scatter(isa, access.bytes as usize, offsets, mask, values) {
+        let (&Store { ref access, address, value, shadow }, Context { registers, mask, .. }) =
+            (store, context);
+        let (offsets, values) = (registers.view(address.offset), registers.view(value));
+        let (room, area) =
+            (window.after(access.displacement), &mut self.memory.areas[window.allocation]);
+        let is_undefined = self.tracking && any_set(isa, registers, shadow, mask);
+        if area.is_marked
+            && (is_undefined
+                || any_is(isa, registers, value, area.mark(access.bytes as usize), mask))
+        {
+            area.unmark();
+        }
+        if !area.bytes().part(&room).scatter(isa, access.bytes as usize, offsets, mask, values) {
             return false;
         }
-        if !area.tainted && (!self.tracking || !any_set(isa, registers, inst.args[3], mask)) {
+        if !area.tainted && !is_undefined {
             return true;
         }
-        area.storage.shift == 2
-            && area.taint().skip(skip).scatter(isa, 4, offsets, mask, registers.view(inst.args[3]))
-    }
-
-    fn store_by_lane(&mut self, context: &Context, inst: &Inst, access: &Access) {
-        let [values, shadows] = [2, 3].map(|at| context.registers.view(inst.args[at]));
-        let mut outside = Mask::EMPTY;
-        for slot in self.in_order(&context.mask) {
-            let stored = self.address(context, inst, access, slot).filter(|&(storage, offset)| {
-                self.memory.areas[storage].write(
-                    offset,
-                    access.bytes as usize,
-                    values.at(slot).into(),
-                    shadows.at(slot),
-                )
-            });
-            match stored {
-                Some(address) => self.note_writer(access, address, slot),
-                None => outside.insert(slot),
+        let Some((scale, room)) = area.shadow_room(access.bytes as usize, &room) else {
+            return false;
+        };
+        let (shadows, given) = (area.taint().part(&room), registers.view(shadow));
+        for (chunk, bits) in mask.chunks() {
+            let own = offsets.chunk(chunk);
+            if !shadows.scatter_words(
+                isa,
+                &by_lane(|at| own[at] << scale),
+                bits,
+                given.chunk(chunk),
+            ) {
+                return false;
             }
         }
-        self.report_outside(context, inst, access, &outside);
+        true
+    }
+
+    fn store_by_lane(&mut self, context: &Context, store: &Store) {
+        let (access, registers) = (&store.access, &context.registers);
+        let (values, shadows) = (registers.view(store.value), registers.view(store.shadow));
+        let mut outside = Mask::EMPTY;
+        for slot in self.in_order(&context.mask) {
+            let Some(at) = self.job.layout.position(registers, access, store.address, slot) else {
+                outside.insert(slot);
+                continue;
+            };
+            let area = &mut self.memory.areas[at.allocation];
+            area.write(at.offset, access.bytes as usize, values.at(slot).into(), shadows.at(slot));
+            self.note_writer(access, at, slot);
+        }
+        self.report_outside(context, store, &outside);
     }
 }
 
-/// The first read of an unwritten value becomes its origin.
+/// The first read of a value that is unwritten, or undefined from the start, becomes its origin.
 #[inline(always)]
 pub fn named(shadow: u32, access: &Access) -> u32 {
-    if shadow == UNWRITTEN { access.unwritten } else { shadow }
+    let named = if shadow == UNWRITTEN { access.unwritten } else { shadow };
+    if shadow == INHERITED { access.inherited } else { named }
 }
 
 /// Whether any active lane of a register is not 0.
@@ -226,6 +220,35 @@ pub fn any_set(isa: Isa, registers: &Registers, register: Val, mask: &Mask) -> b
         }
     }
     any
+}
+
+/// Whether any active lane of a register holds these bits. True if there are none.
+#[inline(always)]
+fn any_is(isa: Isa, registers: &Registers, register: Val, bits: Option<u32>, mask: &Mask) -> bool {
+    let Some(bits) = bits else { return true };
+    let (view, mut any) = (registers.view(register), 0);
+    for (chunk, active) in mask.chunks() {
+        let own = view.chunk(chunk);
+        any |= active & isa.nonzero(&by_lane(|at| (own[at] == bits).into()));
+    }
+    any != 0
+}
+
+/// The active lanes in which a register is below a limit, and the others.
+pub fn split_at(isa: Isa, context: &Context, register: Val, limit: u32) -> [Mask; 2] {
+    let (values, mut parts) = (context.registers.view(register), [Mask::EMPTY; 2]);
+    isa.run(
+        #[inline(always)]
+        |isa| {
+            for (chunk, bits) in context.mask.chunks() {
+                let values = values.chunk(chunk);
+                let below = isa.nonzero(&by_lane(|at| (values[at] < limit).into()));
+                parts[0].add(chunk, bits & below);
+                parts[1].add(chunk, bits & !below);
+            }
+        },
+    );
+    parts
 }
 
 /// Makes a shadow that is 0 in all active lanes uniform. True if it is not.

@@ -1,70 +1,68 @@
 //! Atomics, which the lanes carry out one after the other.
 
-use trace_format::{Operator, Order, Scalar};
+use std::sync::atomic::Ordering;
+
+use trace_format::{Operator, Scalar};
 
 use super::access::{any_set, named, settle_shadow};
 use super::{Context, Machine};
-use crate::ir::{Access, AtomicOp, Combiner, Inst};
+use crate::ir::{Atomic, AtomicOp, Change, Combiner, Tracked};
 use crate::lanes::CHUNK;
-use crate::layout::StorageKind;
 use crate::mask::{Mask, Ones};
 
 impl Machine<'_> {
-    pub(super) fn atomic(
-        &mut self,
-        context: &mut Context,
-        inst: &Inst,
-        access: &Access,
-        op: AtomicOp,
-    ) {
-        let (job, shared) = (self.job, self.shared);
-        let storage = self.one_storage(context, inst, access);
-        let first = job.layout.storage(access.memory, 0);
-        let on_buffer = first.is_some_and(|at| job.layout.storages[at].kind == StorageKind::Buffer);
-        self.check_races(context, inst, access, storage);
-        if let Some(races) = &mut self.races {
-            races.order.atomic(
-                &context.mask,
-                on_buffer,
-                op != AtomicOp::Load,
-                !inst.results.is_empty(),
-            );
+    pub(super) fn atomic(&mut self, context: &mut Context, atomic: &Atomic) {
+        let shared = self.scene.shared;
+        let precaution = shared.turnstile.precautions[atomic.access.memory];
+        if precaution.waits {
+            self.enter_turnstile();
         }
-        let _alone = on_buffer.then(|| shared.atomics.lock());
-        if !self.combine_at_once(context, inst, access, op) {
-            self.atomic_by_lane(context, inst, access, op);
+        let _alone = precaution.locks.then(|| shared.atomics.lock());
+        if !self.combine_at_once(context, atomic) {
+            self.atomic_by_lane(context, atomic);
         }
     }
 
-    /// Counters and histograms: 32 bits in one storage, all defined and within the bounds.
-    fn combine_at_once(
-        &mut self,
-        context: &mut Context,
-        inst: &Inst,
-        access: &Access,
-        op: AtomicOp,
-    ) -> bool {
-        let (AtomicOp::Combine(combiner), Some(storage)) =
-            (op, self.one_storage(context, inst, access))
+    /// Waits until the earlier workgroups have done their ordered atomics, or the run is given up.
+    pub(super) fn enter_turnstile(&mut self) {
+        if !std::mem::replace(&mut self.has_turn, true) {
+            let (turnstile, turn) = (&self.scene.shared.turnstile, self.scene.turn);
+            self.waited +=
+                turnstile.wait(turn, || self.scene.shared.abandoned.load(Ordering::Relaxed));
+        }
+    }
+
+    /// Lets later workgroups do their ordered atomics.
+    #[cold]
+    pub(super) fn leave_turnstile(&mut self) {
+        self.free_from = usize::MAX;
+        self.scene.shared.turnstile.claim(self.number, self.scene.turn + 1);
+    }
+
+    /// Counters and histograms: 32 bits in one view, all defined and within the bounds.
+    fn combine_at_once(&mut self, context: &mut Context, atomic: &Atomic) -> bool {
+        let &Atomic { ref access, op, address, operand, contents, .. } = atomic;
+        let Context { registers, mask, scratch, .. } = context;
+        let window = self.job.layout.one_window(registers, access, address);
+        let (AtomicOp::Combine(combiner), Some(window), 4, true) =
+            (op, window, access.bytes, self.stores_at_once())
         else {
             return false;
         };
-        let (job, skip) = (self.job, access.displacement as usize);
-        let Context { registers, mask, scratch, .. } = context;
-        let [offsets, operands] = [1, 2].map(|at| registers.view(inst.args[at]));
-        let area = &mut self.memory.areas[storage];
-        let plain = job.control.watch.is_none() && job.options.schedule.order == Order::Rising;
-        let is_fit = job.isa.run(
+        let (offsets, operands) = (registers.view(address.offset), registers.view(operand.low));
+        let (room, area) =
+            (window.after(access.displacement), &mut self.memory.areas[window.allocation]);
+        let is_fit = self.job.isa.run(
             #[inline(always)]
             |isa| {
-                !any_set(isa, registers, inst.args[4], mask)
-                    && area.has_defined_words(isa, skip, offsets, mask)
+                !any_set(isa, registers, operand.shadow, mask)
+                    && area.has_defined_words(isa, &room, offsets, mask)
             },
         );
-        if !plain || access.bytes != 4 || !is_fit {
+        if !is_fit {
             return false;
         }
-        let bytes = area.bytes().skip(skip);
+        let bytes = area.bytes().part(&room);
         scratch.clear();
         for (chunk, bits) in mask.chunks() {
             let (offsets, operands) = (offsets.chunk(chunk), operands.chunk(chunk));
@@ -73,72 +71,63 @@ impl Machine<'_> {
                 let old = bytes.read(offset, 4).unwrap_or(0);
                 let new = combine(combiner, old, operands[at % CHUNK].into());
                 bytes.write(offset, 4, new);
-                if !inst.results.is_empty() {
+                if contents.is_some() {
                     scratch.push(new << 32 | old);
                 }
             }
         }
-        if let [old, old_high, new, new_high, old_shadow, new_shadow] = inst.results[..] {
-            context.spread_scratch(old, new);
-            for register in [old_high, new_high, old_shadow, new_shadow] {
+        if let Some(Change { old, new }) = contents {
+            context.spread_scratch([old.low, new.low]);
+            for register in [old.high, new.high, old.shadow, new.shadow] {
                 context.registers.set_uniform(register, 0);
             }
         }
         true
     }
 
-    fn atomic_by_lane(
-        &mut self,
-        context: &mut Context,
-        inst: &Inst,
-        access: &Access,
-        op: AtomicOp,
-    ) {
+    fn atomic_by_lane(&mut self, context: &mut Context, atomic: &Atomic) {
+        let &Atomic { ref access, op, address, operand, comparator, contents } = atomic;
         let (mask, bytes) = (context.mask, access.bytes as usize);
         let mut outside = Mask::EMPTY;
         for slot in self.in_order(&mask) {
-            let arg = |at: usize| context.registers.view(inst.args[at]).at(slot);
-            let halves = |at| u64::from(arg(at + 1)) << 32 | u64::from(arg(at));
-            let address = self.address(context, inst, access, slot);
-            let held = address
-                .and_then(|(storage, offset)| self.memory.areas[storage].read(offset, bytes));
+            let registers = &mut context.registers;
+            let (value, shadow) = (
+                registers.wide([operand.low, operand.high], slot),
+                registers.view(operand.shadow).at(slot),
+            );
+            let at = self.job.layout.position(registers, access, address, slot);
             let (old, old_shadow) =
-                held.map_or((0, 0), |(bits, shadow)| (bits, named(shadow, access)));
-            let (new, new_shadow) = match op {
-                AtomicOp::Load => (old, old_shadow),
-                AtomicOp::Exchange => (halves(2), arg(4)),
-                AtomicOp::CompareExchange if old == halves(5) => {
-                    (halves(2), old_shadow.max(arg(4)))
-                }
-                AtomicOp::CompareExchange => (old, old_shadow),
+                at.map_or((0, 0), |at| self.memory.areas[at.allocation].read(at.offset, bytes));
+            let old_shadow = named(self.partial.whole(old_shadow), access);
+            let stored = match op {
+                AtomicOp::Load => None,
+                AtomicOp::Exchange => Some((value, shadow)),
+                AtomicOp::CompareExchange => (old == registers.wide(comparator, slot))
+                    .then(|| (value, old_shadow.max(shadow))),
                 AtomicOp::Combine(combiner) => {
-                    (combine(combiner, old, halves(2)), old_shadow.max(arg(4)))
+                    Some((combine(combiner, old, value), old_shadow.max(shadow)))
                 }
             };
-            match address.filter(|_| held.is_some()) {
-                Some(_) if op == AtomicOp::Load => {}
-                Some((storage, offset)) => {
-                    self.memory.areas[storage].write(offset, bytes, new, new_shadow);
-                    if op != AtomicOp::CompareExchange || old == halves(5) {
-                        self.note_writer(access, (storage, offset), slot);
-                    }
+            match (at, stored) {
+                (None, _) => outside.insert(slot),
+                (Some(at), Some((bits, shadow))) => {
+                    self.memory.areas[at.allocation].write(at.offset, bytes, bits, shadow);
+                    self.note_writer(access, at, slot);
                 }
-                None => outside.insert(slot),
+                (Some(_), None) => {}
             }
-            let results = [
-                old as u32,
-                (old >> 32) as u32,
-                new as u32,
-                (new >> 32) as u32,
-                old_shadow,
-                new_shadow,
-            ];
-            for (&register, value) in inst.results.iter().zip(results) {
-                context.registers.output(register)[slot] = value;
+            let mut give = |to: Tracked, (bits, shadow): (u64, u32)| {
+                registers.output(to.low)[slot] = bits as u32;
+                registers.output(to.high)[slot] = (bits >> 32) as u32;
+                registers.output(to.shadow)[slot] = shadow;
+            };
+            if let Some(change) = contents {
+                give(change.old, (old, old_shadow));
+                give(change.new, stored.unwrap_or((old, old_shadow)));
             }
         }
-        self.report_outside(context, inst, access, &outside);
-        for &shadow in inst.results.iter().skip(4) {
+        self.report_outside(context, atomic, &outside);
+        for shadow in contents.iter().flat_map(|change| [change.old.shadow, change.new.shadow]) {
             self.tracking |= settle_shadow(self.job.isa, &mut context.registers, shadow, &mask);
         }
     }

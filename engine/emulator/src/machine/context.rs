@@ -1,9 +1,9 @@
 //! A set of waves that run in step, with their registers and the lanes that they have parked.
 
-use trace_format::{Lane, LaneMask};
+use trace_format::{Group, Lane, LaneMask, coordinates};
 
 use crate::ir::{Def, Input, Val};
-use crate::job::{Job, coordinates};
+use crate::job::Job;
 use crate::lanes::{Isa, Registers};
 use crate::mask::Mask;
 use crate::program::{Program, RunEdge, RunMove};
@@ -19,15 +19,22 @@ pub struct Context {
     pub polled: u32,
     /// A value for each active lane, the lowest first.
     pub scratch: Vec<u64>,
+    /// For each axis, the register of the workgroup's coordinate.
+    coordinates: [Option<Val>; 3],
 }
 
 impl Context {
     pub fn new(job: &Job<'_>, program: &Program) -> Self {
         let mut registers = Registers::new(program.shadows.end as usize, job.slots);
+        let mut coordinates = [None; 3];
         for (register, def) in (0..).map(Val).zip(&program.fixed) {
             match *def {
                 Def::Constant(bits) => registers.set_uniform(register, bits),
-                Def::Input(Input::Group(_)) | Def::Computed | Def::Shadow => {}
+                Def::Input(Input::Groups(axis)) => {
+                    registers.set_uniform(register, job.dispatch.groups[axis])
+                }
+                Def::Input(Input::Group(axis)) => coordinates[axis] = Some(register),
+                Def::Input(Input::Fed(_)) | Def::Computed | Def::Shadow => {}
                 Def::Input(Input::Wave) if job.threads.len() <= job.wave_size => {}
                 Def::Input(input) => {
                     for (slot, out) in registers.output(register).iter_mut().enumerate() {
@@ -37,15 +44,13 @@ impl Context {
             }
         }
         let (parked, scratch) = (Vec::new(), Vec::new());
-        Self { registers, block: 0, mask: Mask::EMPTY, parked, polled: 0, scratch }
+        Self { registers, block: 0, mask: Mask::EMPTY, parked, polled: 0, scratch, coordinates }
     }
 
     /// Puts some of a workgroup's threads at the entry.
-    pub fn start(&mut self, program: &Program, group: [u32; 3], threads: Mask) {
-        for (register, def) in (0..).map(Val).zip(&program.fixed) {
-            if let Def::Input(Input::Group(axis)) = *def {
-                self.registers.set_uniform(register, group[axis]);
-            }
+    pub fn start(&mut self, group: Group, threads: Mask) {
+        for (register, own) in self.coordinates.into_iter().zip(group.coordinates()) {
+            register.into_iter().for_each(|register| self.registers.set_uniform(register, own));
         }
         (self.block, self.mask, self.polled) = (0, threads, 0);
         self.parked.clear();
@@ -59,7 +64,8 @@ impl Context {
     #[inline(always)]
     pub fn resume(&mut self) -> bool {
         let Some((block, mask)) = self.parked.last() else { return false };
-        (self.block, self.mask) = (*block, *mask);
+        self.block = *block;
+        self.mask.set(mask);
         self.parked.truncate(self.parked.len() - 1);
         true
     }
@@ -69,15 +75,16 @@ impl Context {
     pub fn take(&mut self, isa: Isa, edge: &RunEdge, tracking: bool) {
         let lowest = self.parked.last().map_or(usize::MAX, |&(block, _)| block);
         if edge.target > lowest {
-            let mask = self.mask;
+            let mut mask = Mask::EMPTY;
+            mask.merge(&self.mask);
             self.park(isa, edge, &mask, tracking);
             self.resume();
             return;
         }
-        let crowd = Crowd { at_target: edge.target == lowest, anywhere: lowest != usize::MAX };
-        apply(&mut self.registers, isa, edge, &self.mask, crowd, tracking);
+        let parked = Parked { at_target: edge.target == lowest, anywhere: lowest != usize::MAX };
+        apply(&mut self.registers, isa, edge, &self.mask, parked, tracking);
         self.block = edge.target;
-        if let Some((_, waiting)) = self.parked.last().filter(|_| crowd.at_target) {
+        if let Some((_, waiting)) = self.parked.last().filter(|_| parked.at_target) {
             self.mask.merge(waiting);
             self.parked.truncate(self.parked.len() - 1);
         }
@@ -88,12 +95,15 @@ impl Context {
     pub fn park(&mut self, isa: Isa, edge: &RunEdge, lanes: &Mask, tracking: bool) {
         let later = self.parked.iter().rposition(|&(block, _)| block >= edge.target);
         let same = later.filter(|&at| self.parked[at].0 == edge.target);
-        let crowd = Crowd { at_target: same.is_some(), anywhere: !self.parked.is_empty() };
-        apply(&mut self.registers, isa, edge, lanes, crowd, tracking);
-        match same {
-            Some(at) => self.parked[at].1.merge(lanes),
-            None => self.parked.insert(later.map_or(0, |at| at + 1), (edge.target, *lanes)),
-        }
+        let parked = Parked { at_target: same.is_some(), anywhere: !self.parked.is_empty() };
+        apply(&mut self.registers, isa, edge, lanes, parked, tracking);
+        let at = same.unwrap_or_else(|| {
+            let at = later.map_or(0, |at| at + 1);
+            self.parked.push((edge.target, Mask::EMPTY));
+            (at + 1..self.parked.len()).rev().for_each(|at| self.parked.swap(at - 1, at));
+            at
+        });
+        self.parked[at].1.merge(lanes);
     }
 
     /// The lanes that have not ended.
@@ -104,7 +114,7 @@ impl Context {
     }
 
     /// Writes [`Self::scratch`] to the active lanes of two registers.
-    pub fn spread_scratch(&mut self, low: Val, high: Val) {
+    pub fn spread_scratch(&mut self, [low, high]: [Val; 2]) {
         for (register, shift) in [(low, 0), (high, 32)] {
             let (out, mut values) = (self.registers.output(register), self.scratch.iter());
             self.mask.slots().for_each(|slot| {
@@ -136,7 +146,7 @@ impl Context {
 
 /// Where other lanes wait, whose values a move must keep.
 #[derive(Clone, Copy)]
-struct Crowd {
+struct Parked {
     at_target: bool,
     anywhere: bool,
 }
@@ -147,12 +157,12 @@ fn apply(
     isa: Isa,
     edge: &RunEdge,
     lanes: &Mask,
-    crowd: Crowd,
+    parked: Parked,
     tracking: bool,
 ) {
     let all = if tracking { edge.moves.len() } else { edge.shadows_from };
     for &RunMove { to, from, escapes, swaps } in &edge.moves[..all] {
-        if if escapes { crowd.anywhere } else { crowd.at_target } {
+        if if escapes { parked.anywhere } else { parked.at_target } {
             registers.blend(isa, to, from, lanes);
         } else if swaps {
             registers.swap(to, from);
@@ -166,7 +176,7 @@ fn input_value(job: &Job<'_>, input: Input, slot: usize) -> u32 {
     let thread = job.threads.get(slot).copied().unwrap_or(0);
     let lane = (slot % job.wave_size) as u32;
     match input {
-        Input::Group(_) => 0,
+        Input::Group(_) | Input::Groups(_) | Input::Fed(_) => 0,
         Input::Local(axis) => coordinates(thread.into(), job.plan.maps.group_size)[axis],
         Input::LocalIndex => thread,
         Input::Lane => lane,

@@ -3,10 +3,12 @@
 use trace_format::Ending;
 
 use super::{Context, Machine, Stop};
+use crate::checks::Observer;
 use crate::ir::{Exit, Val};
 use crate::lanes::Isa;
 use crate::mask::Mask;
-use crate::program::{Action, RunEdge};
+use crate::memory_model::Semantics;
+use crate::program::{Action, RunEdge, Step};
 
 /// How much a context's loops may poll memory before other waves get a turn.
 const POLLS_A_TURN: u32 = 2048;
@@ -30,34 +32,39 @@ impl Machine<'_> {
 
     #[inline(always)]
     fn run_blocks(&mut self, isa: Isa, context: &mut Context) -> Result<Pause, Stop> {
-        let program = self.program;
+        let program = self.scene.program;
         loop {
             let from = context.block;
             let block = &program.blocks[from];
             if self.steps.add(block.sites) {
-                self.check_steps(context)?;
+                self.poll()?;
+                self.steps.credit(&mut self.scene, context)?;
             }
-            let chunks = context.mask.occupied();
+            if from >= self.free_from {
+                self.leave_turnstile();
+            }
             let mut steps = &block.steps[if self.tracking { 0 } else { block.skip as usize }..];
-            while let [step, rest @ ..] = steps {
-                match &step.action {
-                    Action::Alu(alu) => alu.run(&mut context.registers, chunks),
-                    Action::Other(inst) => self.execute(context, inst)?,
-                }
-                steps = rest;
-                if step.skip != 0 && !self.tracking {
-                    steps = &rest[step.skip as usize..];
-                }
+            while let Some(step) = steps.first() {
+                let done = match step.runs[usize::from(self.tracking)].map(|run| run as usize) {
+                    Some(run) if self.call(context, run, steps) => program.runs[run].len,
+                    _ => {
+                        self.interpret(context, step);
+                        1
+                    }
+                };
+                let skip = if self.tracking { 0 } else { steps[done - 1].skip as usize };
+                steps = &steps[done + skip..];
             }
             let edge = match &block.exit {
                 Exit::End if context.resume() => continue,
                 Exit::End => return Ok(Pause::Finished),
                 Exit::Jump => &block.edges[0],
                 Exit::Branch(condition) => {
-                    branch(isa, context, *condition, &block.edges, self.tracking)
+                    self.checks.branch(&mut self.scene, context, *condition);
+                    branch(isa, context, *condition, &block.edges, self.tracking, &mut self.taken)
                 }
-                Exit::Barrier { covers_buffers, .. } if context.mask == self.job.everyone => {
-                    self.pass_barrier(*covers_buffers);
+                Exit::Barrier { semantics, .. } if context.mask == self.job.everyone => {
+                    self.pass_barrier(*semantics);
                     &block.edges[0]
                 }
                 Exit::Barrier { .. } => return Ok(Pause::Barrier),
@@ -68,6 +75,7 @@ impl Machine<'_> {
                     }));
                 }
             };
+            self.taken[edge.stretch] = true;
             context.take(isa, edge, self.tracking);
             if context.block <= from {
                 let header = &program.blocks[context.block];
@@ -81,11 +89,21 @@ impl Machine<'_> {
         }
     }
 
-    pub(super) fn pass_barrier(&mut self, covers_buffers: bool) {
-        self.memory.settle();
-        if let Some(races) = &mut self.races {
-            races.order.barrier(covers_buffers);
+    #[inline(always)]
+    pub(super) fn interpret(&mut self, context: &mut Context, step: &Step) {
+        match &step.action {
+            Action::Alu(alu) => alu.run(&mut context.registers, context.mask.occupied()),
+            Action::Other(inst, path) => {
+                self.scene.path = *path;
+                self.execute(context, inst);
+            }
         }
+    }
+
+    pub(super) fn pass_barrier(&mut self, semantics: Semantics) {
+        self.memory.settle();
+        self.checks.barrier(&mut self.scene, semantics);
+        self.experiment.iter_mut().for_each(|experiment| experiment.barrier());
     }
 }
 
@@ -97,6 +115,7 @@ fn branch<'e>(
     condition: Val,
     edges: &'e [RunEdge],
     tracking: bool,
+    taken: &mut [bool],
 ) -> &'e RunEdge {
     let condition = context.registers.view(condition);
     if let Some(value) = condition.uniform() {
@@ -108,16 +127,18 @@ fn branch<'e>(
         false => (&edges[1], &edges[0], 0),
     };
     let mut leaving = Mask::EMPTY;
-    let mut staying = 0;
-    for (chunk, bits) in context.mask.chunks() {
-        let leaves = isa.nonzero(condition.chunk(chunk)) ^ flip;
-        leaving.add(chunk, bits & leaves);
-        staying |= bits & !leaves;
+    context.mask.move_to(
+        &mut leaving,
+        #[inline(always)]
+        |chunk| isa.nonzero(condition.chunk(chunk)) ^ flip,
+    );
+    if leaving.is_empty() {
+        return sooner;
+    } else if context.mask.is_empty() {
+        context.mask.merge(&leaving);
+        return later;
     }
-    if leaving.is_empty() || staying == 0 {
-        return if staying == 0 { later } else { sooner };
-    }
+    taken[later.stretch] = true;
     context.park(isa, later, &leaving, tracking);
-    context.mask.remove(&leaving);
     sooner
 }

@@ -1,40 +1,59 @@
 //! The interpreter: one CPU thread's machine, which runs one workgroup after the other.
 
 mod access;
+mod addresses;
 mod atomics;
 mod context;
+mod draws;
 mod flow;
+mod matrices;
 mod memory;
+mod partial;
 mod print;
 mod record;
 mod rows;
+mod runs;
 mod scans;
 mod turns;
 mod waves;
 
 use std::ops::Range;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
-use trace_format::{Ending, GroupLog, Print, Writer};
+use trace_format::{Ending, Group, GroupLog, Order, Writer};
 
-use crate::checks::{Findings, Overlaps, Races, Scrutiny, StepCounter};
-use crate::ir::{Check, Inst, Kind, Val, WideFn};
+use crate::checks::{
+    Checks, Coverage, Experiment, Findings, Need, Needs, Observer, Overlaps, Scene, StepCounter,
+    Suspicions,
+};
+use crate::ir::{Inst, Lookup, Undefine, Val, Wide};
 use crate::job::Job;
-use crate::lanes::Bytes;
+use crate::lanes::{Native, SharedBytes, View};
+use crate::mask::Mask;
+use crate::prints::Prints;
 use crate::program::Program;
-use crate::sources::UNWRITTEN;
+use crate::reached::Reached;
+use crate::sharing::Turnstile;
+use crate::sources::{PathId, UNWRITTEN};
+pub use access::any_set;
+pub use addresses::BadOffset;
 pub use context::Context;
 use memory::Memory;
-use record::Recorder;
+use partial::PartialShadows;
+pub use record::Recorder;
 
 /// What the machines of one run change together.
 pub struct Shared<'a> {
-    /// The buffers, then the push constants.
-    pub bytes: Vec<Bytes<'a>>,
-    /// Held for each atomic instruction on a buffer.
+    /// For each machine: the buffers, then the push constants.
+    pub bytes: Vec<Vec<SharedBytes<'a>>>,
+    /// Held for an atomic instruction on a buffer.
     pub atomics: Mutex<()>,
+    pub turnstile: Turnstile,
     pub overlaps: Overlaps,
+    pub coverage: Coverage,
+    pub suspicions: Mutex<Suspicions>,
     /// Set when the run will start again.
     pub abandoned: AtomicBool,
 }
@@ -43,101 +62,195 @@ pub struct Shared<'a> {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Stop {
     Ended(Ending),
-    /// There may be a race on this storage, and the records to judge that were not kept.
-    Contested(usize, Scrutiny),
-    /// The run must start again with one thread.
+    /// The run must start again, and give a check this.
+    Needs(Need),
+    /// The run must start again with one thread; or an experiment has seen enough.
     Abandoned,
 }
 
 pub struct Machine<'a> {
-    pub job: &'a Job<'a>,
-    shared: &'a Shared<'a>,
-    pub program: &'a Program,
-    /// The workgroup that runs, and how many ran before it.
-    pub group: [u32; 3],
-    pub turn: u64,
+    job: &'a Job<'a>,
+    pub scene: Scene<'a>,
+    checks: Option<Checks>,
+    /// In place of the checks, in a run that follows up what they suspect.
+    pub experiment: Option<Box<Experiment<'a>>>,
     /// Whether the workgroup has met an undefined value. Until then every shadow is 0, and the
     /// instructions that compute shadows are skipped.
     tracking: bool,
     memory: Memory<'a>,
-    pub races: Option<Races>,
-    pub steps: StepCounter,
-    pub findings: Findings,
-    recorder: Recorder,
-    prints: Vec<Print>,
-    printed_bytes: usize,
+    partial: PartialShadows,
+    matrices: matrices::MatrixRoom,
+    /// How often the workgroup has read the clock.
+    clock: u64,
+    steps: StepCounter,
+    prints: Prints,
     writer: Option<Writer>,
     /// Contexts for the current program that are not in use, and the bytes of all that were made.
     spare: Vec<Context>,
     context_bytes: u64,
+    /// For each stretch of the current program, whether it ran; and what ran in the other program.
+    taken: Vec<bool>,
+    reached: Reached,
+    /// The workgroups that have run, and are not in the progress yet.
+    uncounted: u64,
+    native: Option<Lease<'a>>,
+    /// Which of the run's machines it is.
+    pub number: usize,
+    /// Whether the workgroup has waited at the turnstile, and how long all have.
+    has_turn: bool,
+    pub waited: Duration,
+    /// The block from which the workgroup leaves the turnstile, and that of the plain program.
+    free_from: usize,
+    first_free_block: usize,
+    feeder: Option<Box<crate::draw::Feeder>>,
+}
+
+/// Machine code that goes back to its program in the end, for the next dispatch.
+struct Lease<'a>(Native, &'a Program);
+
+impl<'a> Lease<'a> {
+    fn new(program: &'a Program) -> Self {
+        let known = program.natives.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        Self(known.unwrap_or_default(), program)
+    }
+}
+
+impl Drop for Lease<'_> {
+    fn drop(&mut self) {
+        let mut known = self.1.natives.lock().unwrap_or_else(PoisonError::into_inner);
+        known.push(std::mem::take(&mut self.0));
+    }
 }
 
 /// What a machine has gathered.
 pub struct Report {
     pub findings: Findings,
-    pub prints: Vec<Print>,
+    pub prints: Prints,
+    pub reached: Reached,
     pub groups: Vec<GroupLog>,
     pub writer: Option<Writer>,
-    /// For each storage, the bytes that hold undefined values.
+    /// For each allocation, the bytes that hold undefined values.
     pub undefined: Vec<Vec<Range<u32>>>,
 }
 
 impl<'a> Machine<'a> {
-    pub fn new(job: &'a Job<'a>, shared: &'a Shared<'a>, scrutiny: &[Scrutiny]) -> Self {
-        Self {
+    pub fn new(job: &'a Job<'a>, shared: &'a Shared<'a>, needs: &Needs, number: usize) -> Self {
+        let mut machine = Self::unchecked(job, shared, number);
+        // Waves that start one by one are no single context, nor are the batches of a tile.
+        let is_one = job.options.schedule.order == Order::Rising && job.drawing.is_none();
+        if shared.turnstile.is_needed() && is_one {
+            machine.first_free_block = shared.turnstile.first_free_block(job, job.plain);
+        }
+        Self { checks: Observer::new(job, needs), native: Some(Lease::new(job.plain)), ..machine }
+    }
+
+    pub fn for_experiment(
+        job: &'a Job<'a>,
+        shared: &'a Shared<'a>,
+        experiment: Experiment<'a>,
+    ) -> Self {
+        Self { experiment: Some(Box::new(experiment)), ..Self::unchecked(job, shared, 0) }
+    }
+
+    fn unchecked(job: &'a Job<'a>, shared: &'a Shared<'a>, number: usize) -> Self {
+        let scene = Scene {
             job,
             shared,
-            program: &job.plain,
-            group: [0; 3],
+            program: job.plain,
+            group: Group::FIRST,
             turn: 0,
-            tracking: false,
-            memory: Memory::new(&job.layout, &shared.bytes),
-            races: job.options.checks.then(|| Races::new(job, scrutiny)),
-            steps: StepCounter::new(job),
-            findings: Findings::default(),
             recorder: Recorder::default(),
-            prints: Vec::new(),
-            printed_bytes: 0,
+            findings: Findings::default(),
+            need: None,
+            path: PathId::default(),
+            present: job.everyone,
+            helpers: Mask::EMPTY,
+            batch: None,
+        };
+        Self {
+            job,
+            scene,
+            checks: None,
+            experiment: None,
+            tracking: false,
+            memory: Memory::new(&job.layout, &shared.bytes[number]),
+            partial: PartialShadows::default(),
+            matrices: Default::default(),
+            clock: 0,
+            steps: StepCounter::new(job),
+            prints: Prints::default(),
             writer: None,
             spare: Vec::new(),
             context_bytes: 0,
+            taken: vec![false; job.plain.stretches.len()],
+            reached: Reached::default(),
+            uncounted: 0,
+            native: None,
+            number,
+            has_turn: false,
+            waited: Duration::ZERO,
+            free_from: usize::MAX,
+            first_free_block: usize::MAX,
+            feeder: None,
         }
     }
 
     pub fn run_group(&mut self, turn: u64, index: u64) -> Result<(), Stop> {
+        let (job, group) = (self.job, Group::at_index(index, self.job.dispatch.groups));
+        self.scene.turn = turn;
+        let ended = match job.drawing {
+            Some(drawing) => self.run_batches(drawing, group),
+            None => self.run_threads(group),
+        };
+        // All CPU threads write that count, so it is not worth keeping exact.
+        self.uncounted += u64::from(self.experiment.is_none());
+        if self.uncounted > job.group_count / 512 {
+            job.control.progress.advance(std::mem::take(&mut self.uncounted));
+        }
+        ended
+    }
+
+    /// Runs a workgroup, or a batch of a draw.
+    fn run_threads(&mut self, group: Group) -> Result<(), Stop> {
         let job = self.job;
         self.poll()?;
-        (self.turn, self.group) = (turn, job.group(index));
-        let recording = job.recording.as_ref().filter(|_| job.options.record.includes(self.group));
-        let has_room = recording.is_some() && self.recorder.begin(job, self.group);
-        let program = recording.filter(|_| has_room).unwrap_or(&job.plain);
-        if !std::ptr::eq(program, self.program) {
-            self.program = program;
+        let scene = &mut self.scene;
+        scene.group = group;
+        self.experiment.iter_mut().for_each(|experiment| experiment.begin_group());
+        let recording =
+            job.recording.filter(|_| job.options.record.includes(job.place(group, 0).0));
+        let has_room =
+            recording.is_some() && scene.recorder.begin(job, group, scene.batch.as_ref());
+        let program = recording.filter(|_| has_room).unwrap_or(job.plain);
+        if !std::ptr::eq(program, scene.program) {
+            self.reached.add(scene.program, &self.taken);
+            self.taken = vec![false; program.stretches.len()];
+            scene.program = program;
             self.spare.clear();
             self.context_bytes = 0;
         }
         if std::mem::take(&mut self.tracking) {
             self.spare.iter_mut().for_each(|context| context.clear_shadows(program));
+            self.partial.clear();
         }
         self.memory.begin_group();
         self.steps.begin_group();
-        if let Some(races) = &mut self.races {
-            races.order.begin_group(self.group);
-        }
+        let is_plain = std::ptr::eq(program, job.plain);
+        self.free_from = if is_plain { self.first_free_block } else { usize::MAX };
+        (self.clock, self.has_turn) = (0, false);
+        self.taken[0] = true;
+        self.checks.begin_group(&mut self.scene);
         let ended = self.take_turns();
-        self.recorder.end();
-        job.control.progress.advance(1);
-        let Some(races) = &mut self.races else { return ended };
-        job.isa.run(
-            #[inline(always)]
-            |isa| races.end_group(isa, &self.shared.overlaps),
-        );
-        match races.wanted {
-            Some((storage, scrutiny)) if ended != Err(Stop::Ended(Ending::Interrupted)) => {
-                Err(Stop::Contested(storage, scrutiny))
-            }
+        self.scene.recorder.end();
+        self.checks.end_group(&mut self.scene);
+        match self.scene.need {
+            Some(need) if ended != Err(Stop::Ended(Ending::Interrupted)) => Err(Stop::Needs(need)),
             _ => ended,
         }
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.job.control.progress.is_cancelled()
     }
 
     pub fn has_undefined_outputs(&self) -> bool {
@@ -145,70 +258,130 @@ impl<'a> Machine<'a> {
     }
 
     pub fn report(mut self) -> Report {
-        let groups = self.recorder.finish();
-        self.findings.keep_steps_within(&groups);
+        self.job.control.progress.advance(self.uncounted);
+        self.reached.add(self.scene.program, &self.taken);
+        let Scene { mut recorder, mut findings, .. } = self.scene;
+        let groups = recorder.finish();
+        findings.keep_steps_within(&groups);
         let undefined = self.memory.undefined_ranges();
-        Report {
-            findings: self.findings,
-            prints: self.prints,
-            groups,
-            writer: self.writer,
-            undefined,
-        }
-    }
-
-    /// The number that a wave's next event will have, if it is being recorded.
-    pub fn next_step(&self, wave: usize) -> Option<u32> {
-        self.recorder.next_step(wave)
+        let Self { prints, reached, writer, .. } = self;
+        Report { findings, prints, reached, groups, writer, undefined }
     }
 
     /// Whether the run should go on.
-    pub fn poll(&self) -> Result<(), Stop> {
-        if self.job.control.progress.is_cancelled() {
+    fn poll(&self) -> Result<(), Stop> {
+        if self.is_cancelled() {
             Err(Stop::Ended(Ending::Interrupted))
-        } else if self.shared.abandoned.load(Ordering::Relaxed) {
+        } else if self.scene.shared.abandoned.load(Ordering::Relaxed)
+            || self.experiment.as_ref().is_some_and(|experiment| experiment.is_over())
+        {
             Err(Stop::Abandoned)
-        } else if let Some(Races { wanted: Some((storage, scrutiny)), .. }) = self.races {
-            Err(Stop::Contested(storage, scrutiny))
         } else {
-            Ok(())
+            self.scene.need.map_or(Ok(()), |need| Err(Stop::Needs(need)))
         }
     }
 
     /// Runs an instruction that is not plain arithmetic.
-    fn execute(&mut self, context: &mut Context, inst: &Inst) -> Result<(), Stop> {
-        match &inst.kind {
-            Kind::Alu(_) | Kind::Pair { .. } => unreachable!("arithmetic has a step of its own"),
-            Kind::Wide(function) => wide(context, inst, *function),
-            Kind::Unwritten => {
+    fn execute(&mut self, context: &mut Context, inst: &Inst) {
+        self.checks.instruction(&mut self.scene, context, inst);
+        match inst {
+            Inst::Compute(_) | Inst::Pair(_) => unreachable!("arithmetic has a step of its own"),
+            Inst::Wide(inst) => wide(context, inst),
+            Inst::Lookup(inst) => self.job.isa.run(
+                #[inline(always)]
+                |_| look_up(context, inst),
+            ),
+            Inst::Unwritten(inst) => {
                 self.tracking = true;
-                context.registers.set_uniform(inst.results[0], UNWRITTEN);
+                context.registers.set_uniform(inst.shadow, UNWRITTEN);
             }
-            Kind::Load(access) => self.load(context, inst, access),
-            Kind::Store(access) => self.store(context, inst, access),
-            Kind::Atomic(access, op) => self.atomic(context, inst, access, *op),
-            Kind::Size(memory) => self.size(context, inst, *memory),
-            Kind::RowLoad(rows) => self.load_row(context, inst, rows),
-            Kind::RowStore(rows) => self.store_row(context, inst, rows),
-            Kind::RowReset(rows) => self.reset_rows(context, rows),
-            Kind::Wave(kind) => self.wave_op(context, inst, *kind),
-            Kind::Check(check, location) => match check {
-                Check::Use(what) => self.check_use(context, inst.args[0], *what, *location),
-                Check::Uniform { cluster, what } => {
-                    self.check_uniform(context, inst, *cluster, what, *location)
+            Inst::Undefine(inst) => self.undefine(context, inst),
+            Inst::Pack(inst) => self.partial.pack(context, inst),
+            Inst::Unpack(inst) => self.partial.unpack(context, inst),
+            Inst::Load(load) => {
+                if self.scene.shared.turnstile.holds_up(self.job, inst) {
+                    self.enter_turnstile();
                 }
-                Check::Partition => self.check_partition(context, inst, *location),
-                Check::ClusterSize(size) => self.check_cluster_size(context, *size, *location),
-            },
-            Kind::Fence(fence) => {
-                if let Some(races) = &mut self.races {
-                    races.order.fence(&context.mask, *fence);
-                }
+                self.load(context, load)
             }
-            Kind::Probe(site) => self.recorder.record(self.job, context, *site, &inst.args),
-            Kind::Print(call) => return self.print(context, inst, call),
+            Inst::Store(inst) => self.store(context, inst),
+            Inst::Atomic(inst) => self.atomic(context, inst),
+            Inst::Size(inst) => self.size(context, inst),
+            Inst::Locate(inst) => addresses::locate(self.job, context, inst),
+            Inst::Resolve(inst) => addresses::resolve(self.job, context, inst),
+            Inst::MultiplyAdd(inst) => self.matrices.multiply_add(self.job, context, inst),
+            Inst::Rearrange(inst) => self.matrices.rearrange(self.job, context, inst),
+            Inst::Clock(inst) => {
+                self.clock += 1;
+                context.registers.set_uniform(inst.count[0], self.clock as u32);
+                context.registers.set_uniform(inst.count[1], (self.clock >> 32) as u32);
+            }
+            Inst::Demote(_) => self.scene.helpers.merge(&context.mask),
+            Inst::RowLoad(inst) => self.load_row(context, inst),
+            Inst::RowStore(inst) => self.store_row(context, inst),
+            Inst::RowReset(inst) => self.reset_rows(context, &inst.rows),
+            Inst::Across(inst) => self.across(context, inst),
+            Inst::Shuffle(inst) => self.shuffle(context, inst),
+            Inst::Combine(inst) => scans::combine(self.job, context, inst),
+            Inst::Used(_)
+            | Inst::Descriptor(_)
+            | Inst::TexelStore(_)
+            | Inst::TexelValue(_)
+            | Inst::Uniform(_)
+            | Inst::Partition(_)
+            | Inst::BadCluster(_)
+            | Inst::WholeWave(_)
+            | Inst::Within(_)
+            | Inst::Magnitudes(_)
+            | Inst::Classified(_)
+            | Inst::Fence(_) => {}
+            Inst::Probe(inst) => self.scene.recorder.record(self.job, context, inst),
+            Inst::Print(inst) => self.print(context, inst),
         }
-        Ok(())
+        if self.experiment.is_some() {
+            self.experiment_on(context, inst);
+        }
+    }
+
+    #[cold]
+    fn experiment_on(&mut self, context: &mut Context, inst: &Inst) {
+        let Some(experiment) = &mut self.experiment else { return };
+        self.tracking |= experiment.executed(&mut self.scene, context, inst);
+        if experiment.is_over() {
+            self.steps.hasten();
+        }
+    }
+
+    /// Tells the checks of the threads of an access that are out of bounds, if there are any.
+    #[inline(always)]
+    fn report_outside(
+        &mut self,
+        context: &Context,
+        inst: &(impl Clone + Into<Inst>),
+        threads: &Mask,
+    ) {
+        if !threads.is_empty() {
+            self.checks.out_of_bounds(&mut self.scene, context, &inst.clone().into(), threads);
+        }
+    }
+
+    fn undefine(
+        &mut self,
+        context: &mut Context,
+        &Undefine { origin, condition, shadow }: &Undefine,
+    ) {
+        let holds = self.job.isa.run(
+            #[inline(always)]
+            |isa| access::any_set(isa, &context.registers, condition, &context.mask),
+        );
+        if !holds {
+            return self.set_defined(context, shadow);
+        }
+        self.tracking = true;
+        let (out, [conditions]) = context.registers.split(shadow, [condition]);
+        for (chunk, _) in context.mask.chunks() {
+            out[chunk] = conditions.chunk(chunk).map(|holds| if holds != 0 { origin } else { 0 });
+        }
     }
 
     /// Gives a register the shadow of values that are all defined.
@@ -220,22 +393,34 @@ impl<'a> Machine<'a> {
     }
 }
 
-fn wide(context: &mut Context, inst: &Inst, function: WideFn) {
-    let Context { registers, mask, .. } = context;
-    let args: [Val; 6] = inst.args[..].try_into().expect("a wide operation has three operands");
-    let is_uniform = args.iter().all(|&arg| registers.uniform(arg).is_some());
-    let views = args.map(|arg| registers.view(arg));
-    let compute = |slot: usize| {
-        let operand =
-            |at: usize| u64::from(views[at + 1].at(slot)) << 32 | u64::from(views[at].at(slot));
-        function(operand(0), operand(2), operand(4))
-    };
-    if is_uniform {
-        let bits = compute(0);
-        registers.set_uniform(inst.results[0], bits as u32);
-        return registers.set_uniform(inst.results[1], (bits >> 32) as u32);
+#[inline(always)]
+fn look_up(context: &mut Context, &Lookup { ref table, index, result }: &Lookup) {
+    let Some(last) = table.len().checked_sub(1) else { return };
+    let entry = |index: u32| table[(index as usize).min(last)];
+    if let Some(index) = context.registers.uniform(index) {
+        return context.registers.set_uniform(result, entry(index));
     }
-    context.scratch.clear();
-    context.scratch.extend(mask.slots().map(compute));
-    context.spread_scratch(inst.results[0], inst.results[1]);
+    let (out, [indices]) = context.registers.split(result, [index]);
+    for (chunk, _) in context.mask.chunks() {
+        out[chunk] = indices.chunk(chunk).map(entry);
+    }
+}
+
+fn wide(context: &mut Context, &Wide { function, operands, result }: &Wide) {
+    let Context { registers, mask, scratch, .. } = context;
+    let views = operands.map(|halves| halves.map(|half| registers.view(half)));
+    let compute = |slot: usize| {
+        let join =
+            |[low, high]: &[View<'_>; 2]| u64::from(high.at(slot)) << 32 | u64::from(low.at(slot));
+        let [a, b, c] = &views;
+        function(join(a), join(b), join(c))
+    };
+    if views.as_flattened().iter().all(|view| view.uniform().is_some()) {
+        let (bits, [low, high]) = (compute(0), result);
+        registers.set_uniform(low, bits as u32);
+        return registers.set_uniform(high, (bits >> 32) as u32);
+    }
+    scratch.clear();
+    scratch.extend(mask.slots().map(compute));
+    context.spread_scratch(result);
 }

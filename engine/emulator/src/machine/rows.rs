@@ -1,9 +1,9 @@
 //! A thread's variables that are indexed at run time.
 
-use super::access::{any_set, settle_shadow};
+use super::access::{any_set, settle_shadow, split_at};
 use super::{Context, Machine};
-use crate::ir::{Inst, Rows};
-use crate::lanes::{Isa, by_lane};
+use crate::ir::{RowLoad, RowStore, Rows, Val};
+use crate::lanes::{Isa, Registers};
 use crate::mask::Mask;
 use crate::sources::UNWRITTEN;
 
@@ -11,17 +11,15 @@ impl Machine<'_> {
     pub(super) fn reset_rows(&self, context: &mut Context, rows: &Rows) {
         // Lanes that are parked have not reached the variable's function, or have left it.
         for row in 0..rows.len {
-            context.registers.set_uniform(self.program.row(rows.values + row), 0);
-            context.registers.set_uniform(self.program.row(rows.shadows + row), UNWRITTEN);
+            context.registers.set_uniform(self.scene.program.row(rows.values + row), 0);
+            context.registers.set_uniform(self.scene.program.row(rows.shadows + row), UNWRITTEN);
         }
     }
 
-    pub(super) fn load_row(&mut self, context: &mut Context, inst: &Inst, rows: &Rows) {
-        let (program, isa) = (self.program, self.job.isa);
-        let (value, shadow) = (inst.results[0], inst.results[1]);
-        if let Some(row) =
-            context.registers.uniform(inst.args[0]).and_then(|index| row(rows, index))
-        {
+    pub(super) fn load_row(&mut self, context: &mut Context, inst: &RowLoad) {
+        let (program, isa) = (self.scene.program, self.job.isa);
+        let &RowLoad { ref rows, index, value, shadow } = inst;
+        if let Some(row) = context.registers.uniform(index).and_then(|index| row(rows, index)) {
             let Context { registers, mask, .. } = context;
             let held = program.row(rows.shadows + row);
             return isa.run(
@@ -35,33 +33,32 @@ impl Machine<'_> {
                 },
             );
         }
-        let [inside, outside] = split_by_bounds(isa, context, inst, rows);
+        let [inside, outside] = split_by_bounds(isa, context, index, rows);
         let Context { registers, mask, .. } = context;
-        for (to, first, otherwise) in
-            [(value, rows.values, 0), (shadow, rows.shadows, rows.outside)]
-        {
-            registers.pick(
-                to,
-                program.row(first + rows.displacement.min(rows.len)),
-                inst.args[0],
-                &inside,
-            );
-            outside.slots().for_each(|slot| registers.output(to)[slot] = otherwise);
-        }
-        self.tracking |= isa.run(
+        let is_defined = outside.is_empty() && self.are_defined(registers, rows);
+        let targets = [(value, rows.values, 0), (shadow, rows.shadows, rows.outside)];
+        isa.run(
             #[inline(always)]
-            |isa| settle_shadow(isa, registers, shadow, mask),
+            |isa| {
+                for &(to, first, otherwise) in &targets[..2 - usize::from(is_defined)] {
+                    registers.pick(to, self.reach(rows, first), index, &inside);
+                    outside.slots().for_each(|slot| registers.output(to)[slot] = otherwise);
+                }
+                self.tracking |= !is_defined && settle_shadow(isa, registers, shadow, mask);
+            },
         );
-        if rows.outside == 0 {
-            self.report_outside_rows(context, inst, rows, &outside);
+        if is_defined {
+            self.set_defined(context, shadow);
         }
+        self.report_outside(context, inst, &outside);
     }
 
-    pub(super) fn store_row(&mut self, context: &mut Context, inst: &Inst, rows: &Rows) {
-        let program = self.program;
+    pub(super) fn store_row(&mut self, context: &mut Context, inst: &RowStore) {
+        let &RowStore { ref rows, index, value, shadow } = inst;
+        let program = self.scene.program;
         let Context { registers, mask, parked, .. } = context;
-        let targets = [(rows.values, inst.args[1]), (rows.shadows, inst.args[2])];
-        if let Some(row) = registers.uniform(inst.args[0]).and_then(|index| row(rows, index)) {
+        let targets = [(rows.values, value), (rows.shadows, shadow)];
+        if let Some(row) = registers.uniform(index).and_then(|index| row(rows, index)) {
             return self.job.isa.run(
                 #[inline(always)]
                 |isa| {
@@ -74,32 +71,31 @@ impl Machine<'_> {
                 },
             );
         }
-        let [inside, outside] = split_by_bounds(self.job.isa, context, inst, rows);
-        for (first, from) in targets {
-            let first = program.row(first + rows.displacement.min(rows.len));
-            context.registers.put(first, inst.args[0], from, &inside);
+        let [inside, outside] = split_by_bounds(self.job.isa, context, index, rows);
+        let registers = &mut context.registers;
+        let is_defined = registers.uniform(shadow) == Some(0) && self.are_defined(registers, rows);
+        for &(first, from) in &targets[..2 - usize::from(is_defined)] {
+            registers.put(self.reach(rows, first), index, from, &inside);
         }
-        self.report_outside_rows(context, inst, rows, &outside);
+        self.report_outside(context, inst, &outside);
+    }
+
+    /// The first register that an index reaches among the rows from `first` on, and how many it may.
+    fn reach(&self, rows: &Rows, first: u32) -> (Val, u32) {
+        let skipped = rows.displacement.min(rows.len);
+        (self.scene.program.row(first + skipped), rows.len - skipped)
+    }
+
+    /// Whether a variable is all defined. False also where it is too large for a quick look.
+    fn are_defined(&self, registers: &Registers, rows: &Rows) -> bool {
+        let (first, count) = self.reach(rows, rows.shadows);
+        count as usize <= 2 * self.job.slots && registers.are_zero(first, count)
     }
 }
 
 /// The active lanes whose index is within the variable, and the others.
-fn split_by_bounds(isa: Isa, context: &Context, inst: &Inst, rows: &Rows) -> [Mask; 2] {
-    let (indices, room) =
-        (context.registers.view(inst.args[0]), rows.len.saturating_sub(rows.displacement));
-    let mut parts = [Mask::EMPTY; 2];
-    isa.run(
-        #[inline(always)]
-        |isa| {
-            for (chunk, bits) in context.mask.chunks() {
-                let indices = indices.chunk(chunk);
-                let inside = isa.nonzero(&by_lane(|at| (indices[at] < room).into()));
-                parts[0].add(chunk, bits & inside);
-                parts[1].add(chunk, bits & !inside);
-            }
-        },
-    );
-    parts
+fn split_by_bounds(isa: Isa, context: &Context, index: Val, rows: &Rows) -> [Mask; 2] {
+    split_at(isa, context, index, rows.len.saturating_sub(rows.displacement))
 }
 
 #[inline(always)]

@@ -4,35 +4,39 @@ use trace_format::{Lane, LaneMask, Operator, Scalar, Span};
 
 use super::Context;
 use crate::alu::bits;
-use crate::ir::{Combiner, Inst, WaveKind};
+use crate::ir::{Combine, Val};
+use crate::job::Job;
 use crate::lanes::{self, CHUNK, Chunk, Isa};
 use crate::mask::Ones;
 
+pub fn combine(job: &Job<'_>, context: &mut Context, inst: &Combine) {
+    let is_plain = inst.partition.is_none() && context.registers.uniform(inst.tag).is_some();
+    if !(is_plain && at_once(job.isa, context, inst)) {
+        by_lane(context, inst, job.wave_size);
+    }
+}
+
 /// The fast forms, for scalars of 32 bits. False if there is none for the operator.
-pub fn at_once(
-    isa: Isa,
-    context: &mut Context,
-    inst: &Inst,
-    combiner: Combiner,
-    span: Span,
-    cluster: u32,
-) -> bool {
+fn at_once(isa: Isa, context: &mut Context, inst: &Combine) -> bool {
+    let &Combine { combiner, span, cluster, value: [value, _], result: [result, _], .. } = inst;
     let (identity, size) = (combiner.identity() as u32, cluster as usize);
     let repeats =
         matches!(combiner.operator, Operator::Max | Operator::Min | Operator::And | Operator::Or);
-    if let Some(value) =
-        context.registers.uniform(inst.args[0]).filter(|_| repeats && combiner.scalar.bits() < 64)
-        && (span != Span::Exclusive || value == identity)
+    let is_plain = combiner.scalar.bits() == 32 || combiner.scalar == Scalar::Bool;
+    if let Some(bits) = context.registers.uniform(value).filter(|_| repeats && is_plain)
+        && (span != Span::Exclusive || bits == identity)
     {
-        context.registers.set_uniform(inst.results[0], value);
+        let is_float = combiner.scalar == Scalar::Float(32);
+        let same = if is_float { crate::alu::bits(f32::from_bits(bits)) } else { bits };
+        context.registers.set_uniform(result, same);
         return true;
     }
-    let shape = Shape { identity, span, size };
+    let shape = Shape { identity, span, size, value, result };
     macro_rules! scan {
         ($form:ident, $op:expr) => {
             isa.run(
                 #[inline(always)]
-                |isa| $form(isa, context, inst, shape, $op),
+                |isa| $form(isa, context, shape, $op),
             )
         };
     }
@@ -67,19 +71,15 @@ struct Shape {
     span: Span,
     /// The lanes of a cluster.
     size: usize,
+    value: Val,
+    result: Val,
 }
 
 /// Scans each chunk in up to four steps, and carries the total on to the cluster's next chunk.
 #[inline(always)]
-fn by_doubling(
-    isa: Isa,
-    context: &mut Context,
-    inst: &Inst,
-    shape: Shape,
-    op: impl Fn(u32, u32) -> u32,
-) {
-    let Shape { identity, span, size } = shape;
-    let (out, [values]) = context.registers.split(inst.results[0], [inst.args[0]]);
+fn by_doubling(isa: Isa, context: &mut Context, shape: Shape, op: impl Fn(u32, u32) -> u32) {
+    let Shape { identity, span, size, .. } = shape;
+    let (out, [values]) = context.registers.split(shape.result, [shape.value]);
     let (within, chunks) = (size.min(CHUNK) as u32 - 1, size.div_ceil(CHUNK));
     let mut rest = context.mask.occupied();
     while let Some(lowest) = Ones(rest).next() {
@@ -115,14 +115,8 @@ fn shifted(isa: Isa, chunk: &Chunk, within: u32, by: u32, fill: u32) -> Chunk {
 }
 
 #[inline(always)]
-fn in_order(
-    _: Isa,
-    context: &mut Context,
-    inst: &Inst,
-    shape: Shape,
-    op: impl Fn(f32, f32) -> f32,
-) {
-    let (out, [values]) = context.registers.split(inst.results[0], [inst.args[0]]);
+fn in_order(_: Isa, context: &mut Context, shape: Shape, op: impl Fn(f32, f32) -> f32) {
+    let (out, [values]) = context.registers.split(shape.result, [shape.value]);
     let out = out.as_flattened_mut();
     for (start, lanes) in context.mask.waves(shape.size) {
         let mut total: Option<f32> = None;
@@ -139,23 +133,17 @@ fn in_order(
 }
 
 /// The plain form, for every type and every way to choose the lanes.
-pub fn by_lane(context: &mut Context, inst: &Inst, kind: WaveKind, wave_size: usize) {
-    let (WaveKind::Combine(combiner, span, _) | WaveKind::Partitioned(combiner, span)) = kind
-    else {
-        return;
-    };
-    let teams = context.teams(wave_size, *inst.args.last().expect("a wave op has a tag"));
-    for (start, team) in teams {
-        let arg =
-            |at: usize, lane: Lane| context.registers.view(inst.args[at]).at(start + lane.index());
-        let members = |lane: Lane| match kind {
-            WaveKind::Combine(.., size) => {
-                team & LaneMask(LaneMask::first_lanes(size).0 << (u32::from(lane.0) / size * size))
-            }
-            _ => {
-                team & LaneMask(
-                    (2..6).rev().fold(0, |mask, at| mask << 32 | u128::from(arg(at, lane))),
-                )
+fn by_lane(context: &mut Context, inst: &Combine, wave_size: usize) {
+    let &Combine { combiner, span, cluster, value, partition, tag, result } = inst;
+    for (start, team) in context.teams(wave_size, tag) {
+        let registers = &context.registers;
+        let members = |lane: Lane| {
+            team & match partition {
+                Some(words) => registers.lane_mask(words, start + lane.index()),
+                None => {
+                    let first = u32::from(lane.0) / cluster * cluster;
+                    LaneMask(LaneMask::first_lanes(cluster).0 << first)
+                }
             }
         };
         let mut results = [0; 128];
@@ -166,8 +154,7 @@ pub fn by_lane(context: &mut Context, inst: &Inst, kind: WaveKind, wave_size: us
             let alike: LaneMask = rest.lanes().filter(|&lane| members(lane) == own).collect();
             let mut total = None;
             for lane in (own | alike).lanes() {
-                let (before, value) =
-                    (total, u64::from(arg(1, lane)) << 32 | u64::from(arg(0, lane)));
+                let (before, value) = (total, registers.wide(value, start + lane.index()));
                 if own.contains(lane) {
                     total = Some(before.map_or(value, |before| combiner.apply(before, value)));
                 }
@@ -183,7 +170,7 @@ pub fn by_lane(context: &mut Context, inst: &Inst, kind: WaveKind, wave_size: us
             }
             rest &= !alike;
         }
-        for (&register, shift) in inst.results.iter().zip([0, 32]) {
+        for (register, shift) in result.into_iter().zip([0, 32]) {
             let out = &mut context.registers.output(register)[start..];
             team.lanes()
                 .for_each(|lane| out[lane.index()] = (results[lane.index()] >> shift) as u32);

@@ -9,21 +9,22 @@ use trace_format::{Ending, Order};
 
 use super::flow::Pause;
 use super::{Context, Machine, Stop};
+use crate::checks::Observer;
 use crate::ir::Exit;
 use crate::job::MAX_REGISTER_BYTES;
 use crate::mask::Mask;
+use crate::memory_model::Semantics;
 
 impl Machine<'_> {
     pub(super) fn take_turns(&mut self) -> Result<(), Stop> {
-        let job = self.job;
+        let (job, present) = (self.job, self.scene.present);
         let mut ready = VecDeque::new();
         let mut waiting = Vec::new();
         let mut starts = match job.options.schedule.order {
-            Order::Rising => vec![job.everyone],
+            Order::Rising => vec![present],
             Order::Falling => {
-                let wave =
-                    |(start, _)| job.everyone.split(&Mask::of(start..start + job.wave_size))[0];
-                job.everyone.waves(job.wave_size).map(wave).collect()
+                let wave = |(start, _)| present.split(&Mask::of(start..start + job.wave_size))[0];
+                present.waves(job.wave_size).map(wave).collect()
             }
         };
         loop {
@@ -39,6 +40,9 @@ impl Machine<'_> {
                         waiting.push(context);
                     }
                     Pause::Polling => {
+                        if let Some(experiment) = &mut self.experiment {
+                            experiment.polling(&self.scene, &context, ready.len() + 1)?;
+                        }
                         ready.extend(self.split_off_idle_waves(&mut context)?);
                         ready.push_back(context);
                     }
@@ -47,13 +51,13 @@ impl Machine<'_> {
             if waiting.is_empty() {
                 return Ok(());
             }
-            ready.extend(self.release(std::mem::take(&mut waiting)));
+            ready.extend(self.release(std::mem::take(&mut waiting))?);
         }
     }
 
     fn start(&mut self, threads: Mask) -> Result<Context, Stop> {
         if self.spare.is_empty() {
-            self.context_bytes += self.program.register_bytes(self.job.slots);
+            self.context_bytes += self.scene.program.register_bytes(self.job.slots);
         }
         if self.context_bytes > MAX_REGISTER_BYTES {
             let limit = MAX_REGISTER_BYTES >> 20;
@@ -61,8 +65,10 @@ impl Machine<'_> {
                 format!("the waves that take turns need more than {limit} MiB for their variables");
             return Err(Stop::Ended(Ending::Unsupported { reason, location: None }));
         }
-        let mut context = self.spare.pop().unwrap_or_else(|| Context::new(self.job, self.program));
-        context.start(self.program, self.group, threads);
+        let mut context =
+            self.spare.pop().unwrap_or_else(|| Context::new(self.job, self.scene.program));
+        context.start(self.scene.group, threads);
+        self.feed(&mut context);
         Ok(context)
     }
 
@@ -82,31 +88,41 @@ impl Machine<'_> {
         if idle.is_empty() {
             return Ok(None);
         }
+        // From now on, where one context is says nothing of the others.
+        self.free_from = usize::MAX;
         let mut other = self.start(Mask::EMPTY)?;
         other.parked = idle;
         other.resume();
-        let (lanes, from) = (other.alive(), self.program.row(0));
+        let (lanes, from) = (other.alive(), self.scene.program.row(0));
         other.registers.adopt(self.job.isa, &context.registers, from, &lanes, false);
         Ok(Some(other))
     }
 
     /// No wave can run, so those at barriers go on, whether or not all have met at one.
-    fn release(&mut self, mut waiting: Vec<Context>) -> Vec<Context> {
+    fn release(&mut self, mut waiting: Vec<Context>) -> Result<Vec<Context>, Stop> {
         let job = self.job;
         waiting.sort_by_key(|context| context.mask.slots().next());
-        let met = self.check_barrier(&waiting);
-        let blocks = &self.program.blocks;
-        let covers = |context: &Context| {
-            matches!(blocks[context.block].exit, Exit::Barrier { covers_buffers: true, .. })
-        };
-        self.pass_barrier(!met || waiting.iter().any(covers));
+        let mut here = Mask::EMPTY;
+        for context in waiting.iter().filter(|context| context.block == waiting[0].block) {
+            here.merge(&context.mask);
+        }
+        let met = here == job.everyone;
+        if !met {
+            self.checks.missed_barrier(&mut self.scene, &waiting, &here);
+            self.poll()?;
+        }
+        let blocks = &self.scene.program.blocks;
+        self.pass_barrier(match blocks[waiting[0].block].exit {
+            Exit::Barrier { semantics, .. } if met => semantics,
+            _ => Semantics::WHOLE_WORKGROUP,
+        });
         match job.options.schedule.order {
             Order::Rising if met => {
                 for other in waiting.split_off(1) {
                     waiting[0].registers.adopt(
                         job.isa,
                         &other.registers,
-                        self.program.row(0),
+                        self.scene.program.row(0),
                         &other.mask,
                         true,
                     );
@@ -118,8 +134,10 @@ impl Machine<'_> {
             Order::Falling => waiting.reverse(),
         }
         for context in &mut waiting {
-            context.take(job.isa, &blocks[context.block].edges[0], self.tracking);
+            let edge = &blocks[context.block].edges[0];
+            self.taken[edge.stretch] = true;
+            context.take(job.isa, edge, self.tracking);
         }
-        waiting
+        Ok(waiting)
     }
 }

@@ -3,57 +3,60 @@
 use trace_format::{Lane, LaneMask};
 
 use super::access::settle_shadow;
-use super::{Context, Machine, scans};
-use crate::ir::{Inst, Val, WaveKind};
+use super::{Context, Machine};
+use crate::ir::{Across, AcrossKind, Shuffle};
 use crate::lanes::{CHUNK, Isa, by_lane};
 use crate::mask::Mask;
 
 impl Machine<'_> {
-    pub(super) fn wave_op(&mut self, context: &mut Context, inst: &Inst, kind: WaveKind) {
+    pub(super) fn across(&mut self, context: &mut Context, inst: &Across) {
         let (isa, size) = (self.job.isa, self.job.wave_size);
-        let tag = *inst.args.last().expect("a wave op has a tag");
+        let &Across { kind, value, tag, result } = inst;
         let together = context.registers.uniform(tag).is_some();
-        let (value, result) = (inst.args[0], inst.results[0]);
         match kind {
-            WaveKind::First if context.registers.uniform(value).is_some() => {
+            AcrossKind::First if context.registers.uniform(value).is_some() => {
                 context.registers.copy(result, value, &context.mask);
             }
-            WaveKind::First if together => isa.run(
+            AcrossKind::First if together => isa.run(
                 #[inline(always)]
                 |isa| first(isa, context, inst, size),
             ),
-            WaveKind::Ballot(word) if together => {
+            AcrossKind::Ballot(word) if together => {
                 isa.run(
                     #[inline(always)]
                     |isa| ballot(isa, context, inst, size, word),
                 );
             }
-            WaveKind::Match(word) if together => {
+            AcrossKind::Match(word) if together => {
                 isa.run(
                     #[inline(always)]
                     |isa| matching(isa, context, inst, size, word),
                 );
             }
-            WaveKind::Combine(combiner, span, cluster)
-                if together && scans::at_once(isa, context, inst, combiner, span, cluster) => {}
-            WaveKind::Combine(..) | WaveKind::Partitioned(..) => {
-                scans::by_lane(context, inst, kind, size)
+            AcrossKind::WholeWorkgroup => {
+                let (tags, first) = (context.registers.view(tag), context.mask.slots().next());
+                let is_alike = |slot| Some(tags.at(slot)) == first.map(|first| tags.at(first));
+                let is_whole = context.mask == self.scene.present
+                    && (together || context.mask.slots().all(is_alike));
+                context.registers.set_uniform(result, is_whole.into());
             }
-            WaveKind::Shuffle(origin) => {
-                shuffle(isa, context, inst, size, origin);
-                self.tracking |=
-                    settle_shadow(isa, &mut context.registers, inst.results[1], &context.mask);
-            }
-            WaveKind::First | WaveKind::Ballot(_) | WaveKind::Match(_) | WaveKind::Whole => {
-                self.by_team(context, inst, kind, tag);
+            AcrossKind::First
+            | AcrossKind::Ballot(_)
+            | AcrossKind::Match(_)
+            | AcrossKind::Whole => {
+                self.by_team(context, inst);
             }
         }
     }
 
+    pub(super) fn shuffle(&mut self, context: &mut Context, inst: &Shuffle) {
+        self.tracking |= shuffle(self.job.isa, context, inst, self.job.wave_size);
+    }
+
     /// The plain form of the ops with one operand.
-    fn by_team(&self, context: &mut Context, inst: &Inst, kind: WaveKind, tag: Val) {
-        let teams = context.teams(self.job.wave_size, tag);
-        let (out, [values]) = context.registers.split(inst.results[0], [inst.args[0]]);
+    fn by_team(&self, context: &mut Context, inst: &Across) {
+        let (kind, teams) = (inst.kind, context.teams(self.job.wave_size, inst.tag));
+        let (out, [values]) = context.registers.split(inst.result, [inst.value]);
         for (start, team) in teams {
             let value = |lane: Lane| values.at(start + lane.index());
             let lanes_where = |word: u32, test: &dyn Fn(u32) -> bool| {
@@ -61,15 +64,15 @@ impl Machine<'_> {
                     >> (32 * word)) as u32
             };
             let common = match kind {
-                WaveKind::Ballot(word) => lanes_where(word, &|value| value != 0),
-                WaveKind::Whole => {
-                    (team == self.job.everyone.wave(start, self.job.wave_size)).into()
+                AcrossKind::Ballot(word) => lanes_where(word, &|value| value != 0),
+                AcrossKind::Whole => {
+                    (team == self.scene.present.wave(start, self.job.wave_size)).into()
                 }
                 _ => team.first().map_or(0, value),
             };
             for lane in team.lanes() {
                 out.as_flattened_mut()[start + lane.index()] = match kind {
-                    WaveKind::Match(word) => lanes_where(word, &|other| other == value(lane)),
+                    AcrossKind::Match(word) => lanes_where(word, &|other| other == value(lane)),
                     _ => common,
                 };
             }
@@ -90,8 +93,8 @@ fn wave_start(chunk: usize, size: usize) -> usize {
 }
 
 #[inline(always)]
-fn first(isa: Isa, context: &mut Context, inst: &Inst, size: usize) {
-    let (out, [values]) = context.registers.split(inst.results[0], [inst.args[0]]);
+fn first(isa: Isa, context: &mut Context, inst: &Across, size: usize) {
+    let (out, [values]) = context.registers.split(inst.result, [inst.value]);
     let mut lowest = (usize::MAX, 0);
     for (chunk, bits) in context.mask.chunks() {
         if size < CHUNK {
@@ -111,8 +114,8 @@ fn first(isa: Isa, context: &mut Context, inst: &Inst, size: usize) {
 }
 
 #[inline(always)]
-fn ballot(isa: Isa, context: &mut Context, inst: &Inst, size: usize, word: u32) {
-    let (out, [values]) = context.registers.split(inst.results[0], [inst.args[0]]);
+fn ballot(isa: Isa, context: &mut Context, inst: &Across, size: usize, word: u32) {
+    let (out, [values]) = context.registers.split(inst.result, [inst.value]);
     let mask = &context.mask;
     for (chunk, bits) in mask.chunks() {
         if size <= CHUNK {
@@ -129,8 +132,8 @@ fn ballot(isa: Isa, context: &mut Context, inst: &Inst, size: usize, word: u32) 
 }
 
 #[inline(always)]
-fn matching(isa: Isa, context: &mut Context, inst: &Inst, size: usize, word: u32) {
-    let (out, [values]) = context.registers.split(inst.results[0], [inst.args[0]]);
+fn matching(isa: Isa, context: &mut Context, inst: &Across, size: usize, word: u32) {
+    let (out, [values]) = context.registers.split(inst.result, [inst.value]);
     let mask = &context.mask;
     for (chunk, bits) in mask.chunks() {
         let own = values.chunk(chunk);
@@ -155,21 +158,49 @@ fn matching(isa: Isa, context: &mut Context, inst: &Inst, size: usize, word: u32
 }
 
 /// A lane that reads one that is not there keeps its own bits, as NVIDIA's GPUs do, and `origin`
-/// becomes its shadow.
-fn shuffle(isa: Isa, context: &mut Context, inst: &Inst, size: usize, origin: u32) {
+/// becomes its shadow. True if any lane has a shadow then.
+fn shuffle(isa: Isa, context: &mut Context, inst: &Shuffle, size: usize) -> bool {
     let Context { registers, mask, .. } = context;
-    let (value, shadow, source, tag) = (inst.args[0], inst.args[1], inst.args[2], inst.args[3]);
+    let &Shuffle { origin, value, shadow, source, tag, result, result_shadow } = inst;
     let mut found = Mask::EMPTY;
     isa.run(
         #[inline(always)]
         |isa| {
+            // As for a derivative, each lane may read an active one of its own chunk.
+            if registers.uniform(shadow) == Some(0)
+                && registers.uniform(tag).is_some()
+                && registers.uniform(value).is_none()
+            {
+                let (out, [values, sources]) = registers.split(result, [value, source]);
+                let mut is_near = true;
+                for (chunk, bits) in mask.chunks() {
+                    let (wanted, start) = (sources.chunk(chunk), chunk * CHUNK);
+                    let within = by_lane(|at| {
+                        wanted[at]
+                            .wrapping_add(((start + at) & !(size - 1)).wrapping_sub(start) as u32)
+                    });
+                    let near = by_lane(|at| {
+                        ((wanted[at] < size as u32) & (within[at] < CHUNK as u32)).into()
+                    });
+                    is_near = bits & isa.nonzero(&near) == u16::MAX;
+                    if !is_near {
+                        break;
+                    }
+                    out[chunk] = isa.permute(values.chunk(chunk), &within);
+                }
+                if is_near {
+                    registers.set_uniform(result_shadow, 0);
+                    return false;
+                }
+            }
             let (sources, tags) = (registers.view(source), registers.view(tag));
+            let mut is_defined = registers.uniform(shadow) == Some(0);
             for (chunk, bits) in mask.chunks() {
                 let wanted = sources.chunk(chunk);
                 let mut good = isa.nonzero(&by_lane(|at| (wanted[at] < size as u32).into())) & bits;
-                let is_full = mask.wave(wave_start(chunk, size) * CHUNK, size.max(CHUNK)).count()
-                    as usize
-                    == size.max(CHUNK);
+                let first = wave_start(chunk, size);
+                let is_full =
+                    (first..first + size.div_ceil(CHUNK)).all(|it| mask.chunk(it) == u16::MAX);
                 if !is_full || tags.uniform().is_none() {
                     for at in crate::mask::Ones(good.into()) {
                         let slot = chunk * CHUNK + at;
@@ -180,10 +211,13 @@ fn shuffle(isa: Isa, context: &mut Context, inst: &Inst, size: usize, origin: u3
                     }
                 }
                 found.add(chunk, good);
+                is_defined &= good == bits;
             }
-            for (from, to, is_shadow) in
-                [(value, inst.results[0], false), (shadow, inst.results[1], true)]
-            {
+            for (from, to, is_shadow) in [(value, result, false), (shadow, result_shadow, true)] {
+                if is_shadow && is_defined {
+                    registers.set_uniform(to, 0);
+                    return false;
+                }
                 let (out, [values, sources]) = registers.split(to, [from, source]);
                 for (chunk, _) in mask.chunks() {
                     let wanted = sources.chunk(chunk);
@@ -205,6 +239,7 @@ fn shuffle(isa: Isa, context: &mut Context, inst: &Inst, size: usize, origin: u3
                     out[chunk] = isa.blend(found.chunk(chunk), &read, &otherwise);
                 }
             }
+            settle_shadow(isa, registers, result_shadow, mask)
         },
-    );
+    )
 }

@@ -5,45 +5,66 @@
 
 use std::ops::Range;
 
+use trace_format::{Maps, Space};
+
 use super::loops::innermost_loops;
 use super::moves::sequence;
-use crate::ir::{Def, Exit, Graph, Kind, Move, Val};
+use super::runs;
+use crate::ir::{AtomicOp, Block, Compute, Def, Exit, Graph, Inst, Move, Pair, Val};
 use crate::lanes::{AluStep, Isa};
-use crate::program::{Action, Program, RunBlock, RunEdge, Step};
+use crate::program::{Action, Program, Run, RunBlock, RunEdge, Step, Stretch};
+use crate::sources::PathId;
 
 /// The first and the last position at which a value needs its register.
 type Life = Option<(usize, usize)>;
 
-pub fn allocate(mut graph: Graph, isa: Isa) -> Program {
+pub fn allocate(mut graph: Graph, maps: &Maps, isa: Isa, has_runs: bool) -> Program {
     let loops = graph.loops();
+    let paths: Vec<_> = graph.blocks.iter_mut().map(|block| take_paths(&mut block.insts)).collect();
     // Each block has a position for each instruction, one for its exit, and one behind that.
     let mut starts = vec![0];
     for block in &graph.blocks {
         starts.push(starts[starts.len() - 1] + block.insts.len() + 2);
     }
-    let lives = lives(&graph, &loops, &starts);
+    let mut lives = lives(&graph, &loops, &starts);
+    let mut runs =
+        if has_runs { place_runs(&graph, maps, &starts, &mut lives) } else { Vec::new() }
+            .into_iter()
+            .peekable();
     let (registers, mut program) = assign(&graph, &lives);
+    let stretches: Vec<_> = graph.blocks.iter().map(|block| stretch(block, maps)).collect();
+    program.stretches.push(stretches[0].clone());
     for (index, mut block) in std::mem::take(&mut graph.blocks).into_iter().enumerate() {
         let exit_position = starts[index + 1] - 2;
         let mut steps: Vec<Step> = Vec::new();
         let mut skip = 0;
-        for mut inst in block.insts.into_iter().rev() {
+        for (mut inst, path) in block.insts.into_iter().zip(paths[index].iter().copied()).rev() {
             let only_tracks = graph.only_tracks(&inst);
-            inst.args
-                .iter_mut()
-                .chain(&mut inst.results)
-                .for_each(|val| *val = registers[val.index()]);
-            let action = match inst.kind {
-                Kind::Alu(op) => Action::Alu(AluStep::new(isa, op, inst.results[0], &inst.args)),
-                Kind::Pair { outer, inner } => {
-                    Action::Alu(AluStep::pair(isa, outer, inner, inst.results[0], &inst.args))
+            inst.args_mut().into_iter().for_each(|val| *val = registers[val.index()]);
+            inst.results_mut().into_iter().for_each(|val| *val = registers[val.index()]);
+            let action = match inst {
+                Inst::Compute(Compute { op, operands, result }) => {
+                    Action::Alu(AluStep::new(isa, op, result, &operands))
                 }
-                _ => Action::Other(Box::new(inst)),
+                Inst::Pair(Pair { outer, inner, a, b, c, result }) => {
+                    Action::Alu(AluStep::pair(outer, inner, result, &[a, b, c]))
+                }
+                _ => Action::Other(Box::new(inst), path),
             };
-            steps.push(Step { action, skip });
+            steps.push(Step { skip, ..Step::new(action) });
             skip = if only_tracks { skip + 1 } else { 0 };
         }
         steps.reverse();
+        while let Some((_, start, mut run)) = runs.next_if(|run| run.0 == index) {
+            let sources = run.sources.iter_mut().map(|source| &mut source.1);
+            let outputs = run.outputs.iter_mut().map(|output| &mut output.register);
+            let all = run.inputs.iter_mut().chain(outputs).chain(sources);
+            all.for_each(|val| *val = registers[val.index()]);
+            run.inputs.sort_unstable();
+            run.inputs.dedup();
+            steps[start].runs[usize::from(run.tracks)] = Some(program.runs.len() as u32);
+            program.runs.push(run);
+        }
         if let Exit::Branch(condition) = &mut block.exit {
             *condition = registers[condition.index()];
         }
@@ -62,27 +83,84 @@ pub fn allocate(mut graph: Graph, isa: Isa) -> Program {
                 });
                 sequence(located.collect())
             });
+            let Stretch { lines, writes } = &stretches[edge.target];
+            program
+                .stretches
+                .push(Stretch { lines: [&edge.lines[..], lines].concat(), writes: *writes });
             RunEdge {
                 target: edge.target,
+                stretch: program.stretches.len() - 1,
                 shadows_from: moves.len(),
                 moves: [moves, shadow_moves].concat(),
             }
         });
+        let edges = edges.collect();
         program.blocks.push(RunBlock {
             steps,
             skip,
-            edges: edges.collect(),
+            edges,
             exit: block.exit,
             sites: block.steps,
             polling: block.polling,
             loop_end: 0,
             loop_location: block.loop_location,
+            branch_location: block.branch_location,
+            loop_path: block.loop_path,
+            barrier_path: block.barrier_path,
         });
     }
     for blocks in loops {
         program.blocks[blocks.start].loop_end = blocks.end;
     }
     program
+}
+
+/// Removes the instructions that name calls, and returns the call of each other one.
+fn take_paths(insts: &mut Vec<Inst>) -> Vec<PathId> {
+    let (mut path, mut paths) = (PathId::default(), Vec::new());
+    insts.retain(|inst| {
+        match inst {
+            Inst::Within(within) => path = within.path,
+            _ => paths.push(path),
+        }
+        !matches!(inst, Inst::Within(_))
+    });
+    paths
+}
+
+/// Each run with its block and its start. Its inputs and outputs now live through all of it.
+fn place_runs(
+    graph: &Graph,
+    maps: &Maps,
+    starts: &[usize],
+    lives: &mut [Life],
+) -> Vec<(usize, usize, Run)> {
+    let mut all = Vec::new();
+    for (index, block) in graph.blocks.iter().enumerate() {
+        let last_use = |val: Val| lives[val.index()].map_or(0, |(_, last)| last - starts[index]);
+        for tracks in [false, true] {
+            let found = runs::find(graph, maps, &block.insts, tracks, &last_use);
+            all.extend(found.into_iter().map(|(start, run)| (index, start, run)));
+        }
+    }
+    for (index, start, run) in &all {
+        let start = starts[*index] + start;
+        for val in run.inputs.iter().chain(run.outputs.iter().map(|output| &output.register)) {
+            let (first, last) = lives[val.index()].as_mut().expect("the run touches it");
+            (*first, *last) = (start.min(*first), (start + run.len - 1).max(*last));
+        }
+    }
+    all
+}
+
+fn stretch(block: &Block, maps: &Maps) -> Stretch {
+    let writes = |inst: &Inst| match inst {
+        Inst::Print(_) => true,
+        Inst::Load(_) => false,
+        Inst::Atomic(atomic) if atomic.op == AtomicOp::Load => false,
+        _ => inst.access().is_some_and(|(it, _)| maps.memories[it.memory].space != Space::Shared),
+    };
+    Stretch { lines: block.lines.clone(), writes: block.insts.iter().any(writes) }
 }
 
 fn lives(graph: &Graph, loops: &[Range<usize>], starts: &[usize]) -> Vec<Life> {
@@ -92,7 +170,7 @@ fn lives(graph: &Graph, loops: &[Range<usize>], starts: &[usize]) -> Vec<Life> {
     };
     for (block, &start) in graph.blocks.iter().zip(starts) {
         for (position, inst) in (start..).zip(&block.insts) {
-            inst.args.iter().chain(&inst.results).for_each(|&val| touch(val, position));
+            inst.args().into_iter().chain(inst.results()).for_each(|val| touch(val, position));
         }
         let exit = start + block.insts.len();
         if let Exit::Branch(condition) = block.exit {

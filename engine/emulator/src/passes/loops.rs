@@ -3,10 +3,9 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use trace_format::Space;
+use trace_format::{Maps, Space};
 
-use crate::ir::{Graph, Inst, Kind, Move};
-use crate::lower::Target;
+use crate::ir::{Graph, Inst, Load, Move};
 use crate::sources::{AccessKind, Sources};
 
 /// A loop that reads with atomics or coherent loads may well wait for another wave. One with plain
@@ -14,10 +13,10 @@ use crate::sources::{AccessKind, Sources};
 const POLLING_WEIGHT: u32 = 256;
 const READING_WEIGHT: u32 = 1;
 
-pub fn weigh_polling(graph: &mut Graph, target: Target<'_>, sources: &Sources) {
-    let weight = |inst: &Inst| match inst.kind {
-        Kind::Atomic(..) => POLLING_WEIGHT,
-        Kind::Load(access) if target.plan.maps.memories[access.memory].space != Space::Push => {
+pub fn weigh_polling(graph: &mut Graph, maps: &Maps, sources: &Sources) {
+    let weight = |inst: &Inst| match inst {
+        Inst::Atomic(_) => POLLING_WEIGHT,
+        Inst::Load(Load { access, .. }) if maps.memories[access.memory].space != Space::Push => {
             let polls = sources.access(access.id).kind == AccessKind::Poll;
             if polls { POLLING_WEIGHT } else { READING_WEIGHT }
         }
@@ -60,11 +59,7 @@ pub fn keep_escaping_values(graph: &mut Graph) {
     let innermost = innermost_loops(&loops, graph.blocks.len());
     let mut homes = vec![0; graph.values.len()];
     for (index, block) in graph.blocks.iter().enumerate() {
-        block
-            .insts
-            .iter()
-            .flat_map(|inst| &inst.results)
-            .for_each(|val| homes[val.index()] = index);
+        block.insts.iter().flat_map(Inst::results).for_each(|val| homes[val.index()] = index);
         for edge in &block.edges {
             edge.moves.iter().for_each(|step| homes[step.to.index()] = edge.target);
         }

@@ -1,35 +1,46 @@
-//! From the lowered graph to a program that can run.
+//! From the lowered graph to a program that can run. Tests and debug builds verify the graph after
+//! each pass.
 
 mod allocate;
 mod loops;
 mod moves;
 mod pairs;
 mod phases;
+mod runs;
 mod simplify;
 
 use trace_format::Rejoin;
 
 use crate::ir::Graph;
-use crate::lanes::Isa;
 use crate::lower::Target;
-use crate::program::Program;
 use crate::sources::Sources;
+pub use allocate::allocate;
 
-pub fn finish(mut graph: Graph, target: Target<'_>, sources: &Sources, isa: Isa) -> Program {
+/// Pairs of operations are worth their kernels only where no machine code is made.
+pub fn optimize(graph: &mut Graph, target: Target<'_>, sources: &Sources, fuses: bool) {
+    let verifies = cfg!(any(test, debug_assertions));
+    // An invalid module may read a value on a way that never wrote it, which is no fault of a pass.
+    let is_in_order = verifies && graph.verify_shape().and_then(|()| graph.verify_order()).is_ok();
+    let mut pass = |name: &str, run: &dyn Fn(&mut Graph)| {
+        run(graph);
+        let order = |()| if is_in_order || cfg!(test) { graph.verify_order() } else { Ok(()) };
+        if verifies && let Err(fault) = graph.verify_shape().and_then(order) {
+            panic!("the graph is invalid after {name}: {fault}\n{graph}");
+        }
+    };
+    let (key, maps) = (target.key, &target.plan.maps);
+    pass("lowering", &|_| {});
     // Before dead loads go, so that waves take their turns alike with and without checks and probes.
-    loops::weigh_polling(&mut graph, target, sources);
-    simplify::remove_trivial_moves(&mut graph);
-    simplify::remove_dead_code(&mut graph, target.options.checks);
-    if target.options.schedule.rejoin == Rejoin::ExitsBehindLoop
-        && !target.plan.maps.maximal_reconvergence
-    {
-        loops::move_exits_behind(&mut graph);
+    pass("weigh_polling", &|graph| loops::weigh_polling(graph, maps, sources));
+    pass("remove_trivial_moves", &simplify::remove_trivial_moves);
+    pass("remove_dead_code", &|graph| simplify::remove_dead_code(graph, key.checks));
+    if key.rejoin == Rejoin::ExitsBehindLoop && !maps.maximal_reconvergence {
+        pass("move_exits_behind", &loops::move_exits_behind);
     }
-    simplify::skip_empty_blocks(&mut graph);
-    loops::keep_escaping_values(&mut graph);
-    pairs::fuse_pairs(&mut graph);
-    phases::mark_quiet_loads(&mut graph, target.plan);
-    allocate::allocate(graph, isa)
+    pass("skip_empty_blocks", &simplify::skip_empty_blocks);
+    pass("keep_escaping_values", &loops::keep_escaping_values);
+    pass("fuse_pairs", &|graph| pairs::fuse_pairs(graph, fuses));
+    pass("mark_quiet_loads", &|graph| phases::mark_quiet_loads(graph, maps));
 }
 
 /// Keeps only the blocks in `order`, in that order.

@@ -1,30 +1,29 @@
 //! Finds the loads of groupshared memory that cannot race, since nothing writes that memory between
 //! the barriers around them.
 
-use spirv::{Capability, Op};
-use trace_format::{MemoryId, Space};
-use wavedbg_spirv::Plan;
+use trace_format::{Maps, MemoryId, Space};
 
-use crate::ir::{Exit, Graph, Kind};
+use crate::ir::{Atomic, Exit, Graph, Inst, Load, Store};
+use crate::memory_model::Class;
 
-pub fn mark_quiet_loads(graph: &mut Graph, plan: &Plan) {
-    // Memories that share a bit count as one. With an explicit layout, they are one.
-    let alias = plan.module.globals().iter().any(|inst| {
-        inst.op == Op::Capability
-            && inst.word(0) == Capability::WorkgroupMemoryExplicitLayoutKHR as u32
-    });
-    let bit = |memory: MemoryId| match plan.maps.memories[memory].space {
-        Space::Shared => 1u64 << if alias { 0 } else { memory.0 % 64 },
-        Space::Buffer { .. } | Space::Push => 0,
+pub fn mark_quiet_loads(graph: &mut Graph, maps: &Maps) {
+    // Allocations that share a bit count as one.
+    let bit = |id: MemoryId| match &maps.memories[id] {
+        memory if memory.space == Space::Shared => 1u64 << (memory.aliases.unwrap_or(id).0 % 64),
+        _ => 0,
     };
     let (mut ahead, mut within, mut starts) = (Vec::new(), Vec::new(), vec![0]);
     for (index, block) in graph.blocks.iter().enumerate() {
-        ahead.push(block.insts.iter().fold(0, |written, inst| match inst.kind {
-            Kind::Store(access) | Kind::Atomic(access, _) => written | bit(access.memory),
+        ahead.push(block.insts.iter().fold(0, |written, inst| match inst {
+            Inst::Store(Store { access, .. }) | Inst::Atomic(Atomic { access, .. }) => {
+                written | bit(access.memory)
+            }
             _ => written,
         }));
         match block.exit {
-            Exit::Barrier { .. } => starts.push(block.edges[0].target),
+            Exit::Barrier { semantics, .. } if semantics.orders_workgroup(Class::Shared) => {
+                starts.push(block.edges[0].target)
+            }
             _ => within.extend(block.edges.iter().map(|edge| (index, edge.target))),
         }
     }
@@ -35,7 +34,7 @@ pub fn mark_quiet_loads(graph: &mut Graph, plan: &Plan) {
     spread(&mut written, within.iter().copied());
     for (block, written) in graph.blocks.iter_mut().zip(written) {
         for inst in &mut block.insts {
-            if let Kind::Load(access) = &mut inst.kind {
+            if let Inst::Load(Load { access, .. }) = inst {
                 access.quiet = bit(access.memory) & !written != 0;
             }
         }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Exit, Graph, Inst, Kind, Val};
+use crate::ir::{Exit, Graph, Inst, Val};
 
 /// Replaces each value that all its edges give the same value, or itself.
 pub fn remove_trivial_moves(graph: &mut Graph) {
@@ -41,10 +41,10 @@ pub fn remove_trivial_moves(graph: &mut Graph) {
 /// With checks on, a load stays even if its value is unused: it may race, or be out of bounds. An
 /// atomic whose results are unused loses them.
 pub fn remove_dead_code(graph: &mut Graph, checks: bool) {
-    let has_effect = |inst: &Inst| match inst.kind {
-        Kind::Load(_) | Kind::RowLoad(_) => checks,
-        Kind::Atomic(..) => true,
-        _ => inst.results.is_empty(),
+    let has_effect = |inst: &Inst| match inst {
+        Inst::Load(_) | Inst::RowLoad(_) => checks,
+        Inst::Atomic(_) | Inst::Clock(_) => true,
+        _ => inst.results().is_empty(),
     };
     let inputs = move_inputs(graph);
     let mut producers = vec![None; graph.values.len()];
@@ -52,8 +52,8 @@ pub fn remove_dead_code(graph: &mut Graph, checks: bool) {
     for block in &graph.blocks {
         for inst in &block.insts {
             match has_effect(inst) {
-                true => pending.extend(&inst.args),
-                false => inst.results.iter().for_each(|val| producers[val.index()] = Some(inst)),
+                true => pending.extend(inst.args()),
+                false => inst.results().iter().for_each(|val| producers[val.index()] = Some(inst)),
             }
         }
         if let Exit::Branch(condition) = block.exit {
@@ -63,15 +63,15 @@ pub fn remove_dead_code(graph: &mut Graph, checks: bool) {
     let mut live = vec![false; graph.values.len()];
     while let Some(val) = pending.pop() {
         if !std::mem::replace(&mut live[val.index()], true) {
-            pending.extend(producers[val.index()].iter().flat_map(|inst| &inst.args));
+            pending.extend(producers[val.index()].iter().flat_map(|inst| inst.args()));
             pending.extend(inputs.get(&val).into_iter().flatten());
         }
     }
     for block in &mut graph.blocks {
         block.insts.retain_mut(|inst| {
-            let used = inst.results.iter().any(|val| live[val.index()]);
-            if !used && matches!(inst.kind, Kind::Atomic(..)) {
-                inst.results.clear();
+            let used = inst.results().iter().any(|val| live[val.index()]);
+            if !used && let Inst::Atomic(atomic) = inst {
+                atomic.contents = None;
             }
             used || has_effect(inst)
         });
@@ -99,7 +99,9 @@ pub fn skip_empty_blocks(graph: &mut Graph) {
         for at in 0..graph.blocks[index].edges.len() {
             let target = graph.blocks[index].edges[at].target;
             if !needed[target] {
-                graph.blocks[index].edges[at] = graph.blocks[target].edges[0].clone();
+                let mut edge = graph.blocks[target].edges[0].clone();
+                edge.lines.extend(&graph.blocks[target].lines);
+                graph.blocks[index].edges[at] = edge;
             }
         }
         // Moves are cheaper once, behind the meeting, than on each edge before it.

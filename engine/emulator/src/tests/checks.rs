@@ -1,7 +1,11 @@
 //! What is a finding, and what only looks like one.
 
 use spirv::{Op, StorageClass};
-use trace_format::{Code, Ending, Scalar};
+use trace_format::{Code, Ending};
+use wavedbg_findings::{
+    DATA_RACE, DIVERGENT_BARRIER, INACTIVE_LANE_READ, INVALID_PARTITION, NARROW_BARRIER,
+    NON_UNIFORM_OPERAND, OUT_OF_BOUNDS, UNINITIALIZED_READ,
+};
 
 use super::shader::{Ran, Shader, UINT, at_size, run};
 
@@ -24,7 +28,8 @@ fn exchange(s: &mut Shader, array: u32, index: u32, between: impl FnOnce(&mut Sh
     s.store(array, index, s.thread);
     between(s);
     let neighbour = s.with(Op::BitwiseXor, index, 1);
-    s.load(array, neighbour);
+    let value = s.load(array, neighbour);
+    s.use_value(value);
 }
 
 #[test]
@@ -35,8 +40,8 @@ fn only_a_barrier_orders_a_write_and_another_threads_read() {
             exchange(s, array, local, between);
         })
     };
-    assert_eq!(shared(&[Code::DataRace], |_| {}).execution.findings[0].count, 64);
-    shared(&[Code::DataRace], Shader::fence);
+    assert_eq!(shared(&[DATA_RACE], |_| {}).execution.findings[0].count, 64);
+    shared(&[DATA_RACE], Shader::fence);
     shared(&[], |s| s.barrier(GROUPSHARED));
     shared(&[], |s| {
         let operands = [3, 3, GROUPSHARED].map(|value| s.uint(value));
@@ -46,16 +51,14 @@ fn only_a_barrier_orders_a_write_and_another_threads_read() {
 
 #[test]
 fn a_barrier_for_groupshared_memory_is_too_narrow_for_a_buffer() {
-    check(&[Code::NarrowBarrier], |s, _| {
-        exchange(s, s.output, s.thread, |s| s.barrier(GROUPSHARED))
-    });
+    check(&[NARROW_BARRIER], |s, _| exchange(s, s.output, s.thread, |s| s.barrier(GROUPSHARED)));
     check(&[], |s, _| exchange(s, s.output, s.thread, |s| s.barrier(ALL_MEMORY)));
     check(&[], |s, _| exchange(s, s.output, s.thread, |s| [s.fence(), s.barrier(GROUPSHARED)][0]));
 }
 
 #[test]
 fn stores_race_only_if_their_values_differ() {
-    check(&[Code::DataRace], |s, local| s.store(s.output, local, s.thread));
+    check(&[DATA_RACE], |s, local| s.store(s.output, local, s.thread));
     check(&[], |s, local| s.store(s.output, local, local));
     check(&[], |s, _| {
         let five = s.uint(5);
@@ -69,9 +72,10 @@ fn atomics_race_with_plain_accesses_only() {
     let add = |s: &mut Shader, index| s.atomic(Op::AtomicIAdd, s.output, index, index);
     let ran = check(&[], |s, local| _ = add(s, local));
     assert_eq!(ran.output[3], Some(12));
-    check(&[Code::DataRace], |s, local| {
+    check(&[DATA_RACE], |s, local| {
         add(s, local);
-        s.load(s.output, local);
+        let value = s.load(s.output, local);
+        s.use_value(value);
     });
 }
 
@@ -82,7 +86,7 @@ fn an_undefined_value_is_a_finding_only_where_it_is_used() {
         let value = s.wave(Op::GroupNonUniformShuffleUp, uint, &[s.thread, one]);
         s.with(Op::IAdd, value, 1)
     };
-    let ran = check(&[Code::InactiveLaneRead], |s, _| {
+    let ran = check(&[INACTIVE_LANE_READ], |s, _| {
         let value = from_below(s);
         s.store(s.output, s.thread, value);
     });
@@ -99,17 +103,17 @@ fn an_undefined_value_is_a_finding_only_where_it_is_used() {
             s.store(s.output, s.thread, kept);
         });
     }
-    check(&[Code::InactiveLaneRead], |s, _| {
+    check(&[INACTIVE_LANE_READ], |s, _| {
         let value = from_below(s);
         let odd = s.with(Op::IEqual, value, 3);
-        s.when(odd, |_| {});
+        s.when(odd, |s| s.call(|_| {}));
     });
 }
 
 #[test]
 fn what_was_never_written_is_undefined() {
     for class in [StorageClass::Workgroup, StorageClass::Private] {
-        let ran = check(&[Code::UninitializedRead], |s, local| {
+        let ran = check(&[UNINITIALIZED_READ], |s, local| {
             let (array, writes) = (s.array(class, 16), s.with(Op::ULessThan, local, 15));
             s.when(writes, |s| s.store(array, local, local));
             let value = s.load(array, local);
@@ -121,14 +125,14 @@ fn what_was_never_written_is_undefined() {
 
 #[test]
 fn a_bad_read_gives_zero_and_a_bad_write_is_dropped() {
-    let ran = check(&[Code::OutOfBounds], |s, _| {
+    let ran = check(&[OUT_OF_BOUNDS], |s, _| {
         let next = s.with(Op::IAdd, s.thread, 1);
         let value = s.load(s.input, next);
         s.store(s.output, s.thread, value);
     });
     assert_eq!(ran.output[62..], [Some(7), Some(0)]);
     for class in [StorageClass::Workgroup, StorageClass::Private] {
-        let ran = check(&[Code::OutOfBounds], |s, local| {
+        let ran = check(&[OUT_OF_BOUNDS], |s, local| {
             let (array, before) = (s.array(class, 16), s.with(Op::ISub, local, 1));
             s.store(array, before, local);
         });
@@ -139,7 +143,7 @@ fn a_bad_read_gives_zero_and_a_bad_write_is_dropped() {
 #[test]
 fn a_missed_barrier_is_released() {
     for count in [5, 8] {
-        let ran = check(&[Code::DivergentBarrier], |s, local| {
+        let ran = check(&[DIVERGENT_BARRIER], |s, local| {
             let some = s.with(Op::ULessThan, local, count);
             s.when(some, |s| s.barrier(GROUPSHARED));
             s.store(s.output, s.thread, local);
@@ -150,15 +154,15 @@ fn a_missed_barrier_is_released() {
 
 #[test]
 fn operands_of_wave_ops_are_held_to_their_rules() {
-    check(&[Code::NonUniformOperand], |s, local| {
+    check(&[NON_UNIFORM_OPERAND], |s, local| {
         let (uint, lane) = (s.ty(UINT), s.with(Op::UMod, local, 2));
         s.wave(Op::GroupNonUniformBroadcast, uint, &[local, lane]);
     });
-    check(&[Code::NonUniformOperand], |s, local| {
+    check(&[NON_UNIFORM_OPERAND], |s, local| {
         let (uint, cluster) = (s.ty(UINT), s.uint(16));
         s.wave(Op::GroupNonUniformIAdd, uint, &[3, local, cluster]);
     });
-    check(&[Code::InvalidPartition], |s, local| {
+    check(&[INVALID_PARTITION], |s, local| {
         let (uint, quad, low) = (s.ty(UINT), s.words(4), s.uint(0xf));
         let mask = s.typed(Op::CompositeConstruct, quad, &[low; 4]);
         s.wave(Op::GroupNonUniformIAdd, uint, &[6, local, mask]);
@@ -170,10 +174,38 @@ fn an_instruction_that_we_lack_stops_only_a_run_that_reaches_it() {
     let ending = |threads| {
         let ran = check(&[], |s, _| {
             let reaches = s.with(Op::ULessThan, s.thread, threads);
-            s.when(reaches, |s| _ = s.op(Op::DPdx, Scalar::Float(32), &[s.thread]));
+            s.when(reaches, |s| _ = s.op(Op::SatConvertSToU, UINT, &[s.thread]));
         });
         ran.execution.ending
     };
     assert_eq!(ending(0), Ending::Finished);
-    assert!(matches!(ending(1), Ending::Unsupported { reason, .. } if reason.contains("OpDPdx")));
+    assert!(
+        matches!(ending(1), Ending::Unsupported { reason, .. } if reason.contains("OpSatConvertSToU"))
+    );
+}
+
+#[test]
+fn a_bit_field_that_was_written_is_defined_in_memory_too() {
+    for class in [StorageClass::Workgroup, StorageClass::Private] {
+        let with_field = |codes: &[Code], read: u32, is_atomic: bool| {
+            check(codes, |s, local| {
+                let (array, [offset, count]) = (s.array(class, 16), [8, 4].map(|it| s.uint(it)));
+                let word = s.load(array, local);
+                let word = s.op(Op::BitFieldInsert, UINT, &[word, local, offset, count]);
+                s.store(array, local, word);
+                if is_atomic {
+                    s.atomic(Op::AtomicIAdd, array, local, count);
+                }
+                let word = s.load(array, local);
+                let field = s.with(Op::BitwiseAnd, word, read);
+                s.store(s.output, s.thread, field);
+            })
+        };
+        assert_eq!(with_field(&[], 0xf00, false).output[21], Some(0x500));
+        assert_eq!(with_field(&[UNINITIALIZED_READ], 0xf80, false).output[21], None);
+        if class == StorageClass::Workgroup {
+            // A carry from the undefined bits below may reach the field.
+            assert_eq!(with_field(&[UNINITIALIZED_READ], 0xf00, true).output[21], None);
+        }
+    }
 }

@@ -8,7 +8,7 @@ use trace_format::Scalar;
 use super::Random;
 use super::shader::{Shader, UINT, at_size, run};
 
-/// `model` gives none where the specification leaves the result open.
+/// `model` gives none where the specification leaves the result undefined.
 #[track_caller]
 fn check(
     op: Op,
@@ -38,13 +38,10 @@ fn check(
         pairs.as_flattened().iter().flat_map(|&bits| [bits as u32, (bits >> 32) as u32]).collect();
     let output = run(&s.finish(1, &input, 2 * pairs.len()), &at_size(32)).output;
     for (&[a, b], halves) in pairs.iter().zip(output.chunks(2)) {
-        if let Some(bits) = model(a, b).map(|bits| bits & u64::MAX >> (64 - to.bits())) {
-            assert_eq!(
-                halves,
-                [Some(bits as u32), Some((bits >> 32) as u32)],
-                "{op:?} of {from} {a:#x} and {b:#x}"
-            );
-        }
+        let expected = model(a, b).map(|bits| bits & u64::MAX >> (64 - to.bits()));
+        let what = format!("{op:?} of {from} {a:#x} and {b:#x}");
+        assert_eq!(halves[0], expected.map(|bits| bits as u32), "{what}");
+        assert!(expected.is_none_or(|bits| halves[1] == Some((bits >> 32) as u32)), "{what}");
     }
 }
 
@@ -63,9 +60,11 @@ fn integer_arithmetic_wraps_at_each_width() {
         check(IMul, same, 2, |a, b| Some(a.wrapping_mul(b)));
         check(UDiv, same, 2, u64::checked_div);
         check(UMod, same, 2, u64::checked_rem);
-        check(SDiv, same, 2, |a, b| Some(s(a).checked_div(s(b))? as u64));
-        check(SRem, same, 2, |a, b| Some(s(a).checked_rem(s(b))? as u64));
-        check(SMod, same, 2, |a, b| Some(((s(a).checked_rem(s(b))? + s(b)) % s(b)) as u64));
+        let fits = |value: &i128| *value < 1 << (width - 1);
+        check(SDiv, same, 2, |a, b| Some(s(a).checked_div(s(b)).filter(fits)? as u64));
+        for op in [SRem, SMod] {
+            check(op, same, 2, |a, b| a.checked_rem(b).filter(|_| s(a) >= 0 && s(b) >= 0));
+        }
         check(SNegate, same, 1, |a, _| Some(a.wrapping_neg()));
         check(Not, same, 1, |a, _| Some(!a));
         check(ShiftLeftLogical, same, 2, |a, b| Some(a << shift(b)?));
@@ -117,12 +116,13 @@ fn only_floats_flush_what_is_subnormal() {
     let product = |a: u64, b: u64| {
         let result =
             flushed(f64::from(f32::from_bits(a as u32))) * flushed(f32::from_bits(b as u32).into());
-        (!result.is_nan()).then(|| (flushed(result) as f32).to_bits().into())
+        Some(if result.is_nan() { f32::NAN } else { flushed(result) as f32 }.to_bits().into())
     };
     check(FMul, (float, float), 2, product);
     let exact = |op: fn(f64, f64) -> f64| {
         move |a, b| {
-            Some(op(f64::from_bits(a), f64::from_bits(b))).filter(|x| !x.is_nan()).map(f64::to_bits)
+            let result = op(f64::from_bits(a), f64::from_bits(b));
+            Some(if result.is_nan() { f64::NAN } else { result }.to_bits())
         }
     };
     check(FAdd, (double, double), 2, exact(|a, b| a + b));

@@ -1,7 +1,7 @@
 //! Random accesses and barriers, against a list of who touched what.
 
 use spirv::{Op, StorageClass};
-use trace_format::Code;
+use wavedbg_findings::{DATA_RACE, HARMLESS_RACE};
 
 use super::Random;
 use super::shader::{Shader, at_size, run};
@@ -81,13 +81,17 @@ fn a_race_is_found_exactly_where_two_threads_meet() {
             let index = index.fold(s.thread, |index, (op, by)| s.with(op, index, by));
             let takes_part = s.with(Op::ULessThan, s.thread, access.threads);
             s.when(takes_part, |s| match access.kind {
-                Kind::Read => _ = s.load(array, index),
+                Kind::Read => {
+                    let value = s.load(array, index);
+                    s.use_value(value);
+                }
                 Kind::Write => s.store(array, index, s.thread),
                 Kind::Atomic => _ = s.atomic(Op::AtomicIAdd, array, index, s.thread),
             });
         }
         let found = run(&s.finish(2, &[0], WORDS as usize), &at_size(16)).codes();
-        assert_eq!(found.contains(&Code::DataRace), races(&accesses, is_buffer), "case {case}");
+        let is_found = found.contains(&DATA_RACE) || found.contains(&HARMLESS_RACE);
+        assert_eq!(is_found, races(&accesses, is_buffer), "case {case}");
         racy += u32::from(races(&accesses, is_buffer));
     }
     assert!((50..150).contains(&racy), "{racy} cases race, so one side is hardly tried");

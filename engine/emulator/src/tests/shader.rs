@@ -5,13 +5,15 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use spirv::{BuiltIn, Decoration, Op, StorageClass};
 use trace_format::{
-    Binding, Buffer, BufferId, Code, Dispatch, Execution, Progress, Record, RunOptions, Scalar,
+    Binding, Buffer, BufferId, BufferView, Code, Dispatch, Execution, Group, Record, RunOptions,
+    Scalar,
 };
+use wavedbg_progress::Progress;
 use wavedbg_spirv::{Id, Instruction, Module, Plan, string_words};
 
-use crate::job::Job;
 use crate::lanes::Isa;
-use crate::{Control, workers};
+use crate::prepared::Programs;
+use crate::{Control, ProgramKey};
 
 pub const UINT: Scalar = Scalar::Uint(32);
 const MAIN: u32 = 1;
@@ -25,6 +27,8 @@ pub struct Shader {
     known: FxHashMap<(Op, u32, Vec<u32>), u32>,
     finished: Vec<Instruction>,
     code: Vec<Instruction>,
+    /// The scalars of the arrays that do not hold words.
+    elements: FxHashMap<u32, Scalar>,
     pub input: u32,
     pub output: u32,
     /// The global index of the thread.
@@ -66,6 +70,9 @@ impl Shader {
 
     pub fn ty(&mut self, scalar: Scalar) -> u32 {
         match scalar {
+            Scalar::Minifloat(_) | Scalar::Address(_) => {
+                unreachable!("no test module declares one")
+            }
             Scalar::Bool => self.global(Op::TypeBool, 0, &[]),
             Scalar::Int(bits) => self.global(Op::TypeInt, 0, &[bits.into(), 1]),
             Scalar::Uint(bits) => self.global(Op::TypeInt, 0, &[bits.into(), 0]),
@@ -85,9 +92,30 @@ impl Shader {
 
     /// An array of words in groupshared memory, or of each thread's own.
     pub fn array(&mut self, class: StorageClass, len: u32) -> u32 {
-        let operands = [self.ty(UINT), self.uint(len)];
+        self.array_of(class, UINT, len)
+    }
+
+    pub fn array_of(&mut self, class: StorageClass, scalar: Scalar, len: u32) -> u32 {
+        let operands = [self.ty(scalar), self.uint(len)];
         let array = self.global(Op::TypeArray, 0, &operands);
-        self.variable(class, array)
+        let variable = self.variable(class, array);
+        self.elements.insert(variable, scalar);
+        variable
+    }
+
+    /// The buffer `output`, as other scalars.
+    pub fn view_of_output(&mut self, scalar: Scalar) -> u32 {
+        let element = self.ty(scalar);
+        let array = self.global(Op::TypeRuntimeArray, 0, &[element]);
+        let block = self.global(Op::TypeStruct, 0, &[array]);
+        let variable = self.variable(StorageClass::StorageBuffer, block);
+        self.decorate(variable, Decoration::Binding, 1);
+        self.elements.insert(variable, scalar);
+        variable
+    }
+
+    fn element(&self, array: u32) -> Scalar {
+        self.elements.get(&array).copied().unwrap_or(UINT)
     }
 
     pub fn emit(&mut self, op: Op, operands: &[u32]) {
@@ -169,6 +197,17 @@ impl Shader {
         self.emit(Op::ControlBarrier, &operands);
     }
 
+    /// Makes a value matter, by letting it decide a call.
+    pub fn use_value(&mut self, value: u32) {
+        let is_rare = self.with(Op::IEqual, value, 123_456);
+        self.when(is_rare, |s| s.call(|_| {}));
+    }
+
+    pub fn make_output_coherent(&mut self) {
+        let operands = vec![self.output, Decoration::Coherent as u32];
+        self.annotations.push(Instruction::new(Op::Decorate, Id::NONE, Id::NONE, operands));
+    }
+
     pub fn fence(&mut self) {
         let operands = [1, 0x148].map(|value| self.uint(value));
         self.emit(Op::MemoryBarrier, &operands);
@@ -177,15 +216,15 @@ impl Shader {
     pub fn pointer(&mut self, array: u32, index: u32) -> u32 {
         let variable =
             self.globals.iter().find(|inst| inst.result.0 == array).expect("it is a variable");
-        let (class, uint) = (variable.word(0), self.ty(UINT));
-        let ty = self.global(Op::TypePointer, 0, &[class, uint]);
+        let (class, element) = (variable.word(0), self.ty(self.element(array)));
+        let ty = self.global(Op::TypePointer, 0, &[class, element]);
         let member = (class == StorageClass::StorageBuffer as u32).then(|| self.uint(0));
         self.typed(Op::AccessChain, ty, &[&[array], member.as_slice(), &[index]].concat())
     }
 
     pub fn load(&mut self, array: u32, index: u32) -> u32 {
         let pointer = self.pointer(array, index);
-        self.op(Op::Load, UINT, &[pointer])
+        self.op(Op::Load, self.element(array), &[pointer])
     }
 
     pub fn store(&mut self, array: u32, index: u32, value: u32) {
@@ -246,7 +285,7 @@ impl Shader {
             size: 4 * words as u64,
             contents: Some(Arc::new(contents.iter().flat_map(|word| word.to_le_bytes()).collect())),
             writable: name == "output",
-            texel: None,
+            ..Buffer::default()
         };
         Dispatch {
             module: Arc::new(module.to_words()),
@@ -256,7 +295,12 @@ impl Shader {
                 .into_iter()
                 .collect(),
             bindings: [0, 1]
-                .map(|binding| Binding { set: 0, binding, buffers: vec![BufferId(binding)] })
+                .map(|binding| Binding {
+                    set: 0,
+                    binding,
+                    views: vec![BufferView::whole(BufferId(binding))],
+                    samplers: Vec::new(),
+                })
                 .to_vec(),
             ..Dispatch::default()
         }
@@ -291,12 +335,18 @@ impl Shader {
         let void = self.global(Op::TypeVoid, 0, &[]);
         let ty = self.global(Op::TypeFunction, 0, &[void]);
         self.code.push(Instruction::new(Op::Function, Id(void), Id(id), vec![0, ty]));
-        let (entry, triple) = (self.id(), self.words(3));
+        let entry = self.id();
         self.label(entry);
-        let position = self.variable(StorageClass::Input, triple);
-        self.decorate(position, Decoration::BuiltIn, BuiltIn::GlobalInvocationId as u32);
-        let position = self.typed(Op::Load, triple, &[position]);
-        self.thread = self.op(Op::CompositeExtract, UINT, &[position, 0]);
+        self.thread = self.built_in(BuiltIn::GlobalInvocationId);
+    }
+
+    /// The first of the three words of a built-in.
+    pub fn built_in(&mut self, which: BuiltIn) -> u32 {
+        let triple = self.words(3);
+        let variable = self.variable(StorageClass::Input, triple);
+        self.decorate(variable, Decoration::BuiltIn, which as u32);
+        let all = self.typed(Op::Load, triple, &[variable]);
+        self.op(Op::CompositeExtract, UINT, &[all, 0])
     }
 
     fn end_function(&mut self) {
@@ -318,8 +368,9 @@ pub fn run(dispatch: &Dispatch, options: &RunOptions) -> Ran {
     let progress = Progress::default();
     let once = |options, isa, threads| {
         let control = Control { threads, progress: &progress, watch: None };
-        workers::run(&Job::new(dispatch, &plan, options, control, isa).expect("it can start"))
-            .execution
+        let programs = Programs::new(dispatch, &ProgramKey::new(dispatch, options), &plan, isa);
+        let outcome = programs.and_then(|programs| programs.run(dispatch, &plan, options, control));
+        outcome.expect("it can start").execution
     };
     let levels = Isa::available();
     let execution = once(options, levels[0], 1);
@@ -330,7 +381,7 @@ pub fn run(dispatch: &Dispatch, options: &RunOptions) -> Ran {
         );
     }
     let recording =
-        RunOptions { checks: false, record: Record::Groups(vec![[0; 3]]), ..options.clone() };
+        RunOptions { checks: false, record: Record::Groups(vec![Group::FIRST]), ..options.clone() };
     assert!(
         once(&recording, levels[0], 1).outputs == execution.outputs,
         "recording changes the outputs"

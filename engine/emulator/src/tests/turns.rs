@@ -1,7 +1,8 @@
 //! Waves and workgroups that wait for each other.
 
 use spirv::{Op, StorageClass};
-use trace_format::{Code, Ending, Order, RunOptions, Scalar, Schedule, WAVE_SIZES};
+use trace_format::{Ending, Order, RunOptions, Scalar, Schedule, WAVE_SIZES};
+use wavedbg_findings::{DATA_RACE, STEP_LIMIT, WAITS_FOR_WORKGROUP};
 
 use super::shader::{Shader, UINT, at_size, run};
 
@@ -57,13 +58,14 @@ fn the_first_lane_of_each_wave_takes_a_lock_in_turn() {
 #[test]
 fn a_lane_that_waits_for_its_own_wave_meets_the_step_limit() {
     let ran = run(&lock(8, false), &RunOptions { max_steps: Some(5000), ..at_size(32) });
-    assert_eq!((ran.codes(), &ran.execution.ending), (vec![Code::StepLimit], &Ending::StepLimit));
+    assert_eq!((ran.codes(), &ran.execution.ending), (vec![STEP_LIMIT], &Ending::StepLimit));
     assert_eq!(ran.execution.findings[0].lanes.0, 0xfe);
 }
 
 /// Each workgroup of one thread waits for the flag of the one before, then adds to its value.
 fn chain(with_fences: bool) -> trace_format::Dispatch {
     let mut s = Shader::new(1);
+    s.make_output_coherent();
     let (zero, one) = (s.uint(0), s.uint(1));
     let [flag, value, next_flag, next_value] = [0, 1, 2, 3].map(|word| s.own(word, 2));
     let follows = s.with(Op::INotEqual, s.thread, 0);
@@ -89,6 +91,6 @@ fn chain(with_fences: bool) -> trace_format::Dispatch {
 #[test]
 fn fences_around_an_atomic_order_two_workgroups() {
     let ran = run(&chain(true), &at_size(32));
-    assert_eq!((ran.codes(), ran.output[101]), (vec![], Some(49 * 50 / 2)));
-    assert_eq!(run(&chain(false), &at_size(32)).codes(), [Code::DataRace]);
+    assert_eq!((ran.codes(), ran.output[101]), (vec![WAITS_FOR_WORKGROUP], Some(49 * 50 / 2)));
+    assert_eq!(run(&chain(false), &at_size(32)).codes(), [DATA_RACE, WAITS_FOR_WORKGROUP]);
 }

@@ -3,18 +3,26 @@
 //! It is only ever a short cut: an entry that cannot be read or written is compiled again.
 
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use etcetera::BaseStrategy;
 use serde::{Deserialize, Serialize};
 
-use super::{Compiler, Tool, Unit};
+use super::{Compiler, Flavor, Tool, Unit};
 use crate::error::Result;
 
 /// Changes whenever an entry of an older release would be wrong, as when our own flags change.
-const LAYOUT: &str = concat!(env!("CARGO_PKG_VERSION"), "/1");
+const LAYOUT: &str = concat!(env!("CARGO_PKG_VERSION"), "/3");
+
+/// Why a compiler is called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Build(Flavor),
+    Preprocess,
+    /// For the text that it prints.
+    Print,
+}
 
 /// What one call of a compiler left.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -51,16 +59,17 @@ pub fn cache_folder() -> PathBuf {
 pub fn remember(
     unit: &Unit,
     compiler: &Compiler,
-    purpose: &str,
+    purpose: Purpose,
     make: impl FnOnce() -> Result<Product>,
 ) -> Result<Product> {
-    // Only slangc tells which files it read, and a raw flag can lead the others to any.
+    // A raw flag can lead a compiler to any file, and only slangc's compiler tells which it read.
     let adds_folder = |flag: &String| flag.starts_with("-I") || flag.starts_with("/I");
-    if compiler.tool != Tool::Slangc && unit.flags.iter().any(adds_folder) {
+    let lists_inputs = compiler.tool == Tool::Slangc && purpose != Purpose::Preprocess;
+    if !lists_inputs && unit.flags.iter().any(adds_folder) {
         return make();
     }
     let unit_key = Unit { shown: String::new(), ..unit.clone() };
-    let key = format!("{LAYOUT} {purpose} {} {unit_key:?}", compiler.identity());
+    let key = format!("{LAYOUT} {purpose:?} {} {unit_key:?}", compiler.identity());
     let path = cache_folder().join("builds").join(&hash(key.as_bytes())[..32]);
     if let Some(product) = load(&path) {
         return Ok(product);
@@ -71,8 +80,9 @@ pub fn remember(
         let modified = fs::metadata(path).and_then(|facts| facts.modified());
         modified.is_ok_and(|time| time >= started && time.elapsed().is_ok())
     };
-    // A failure does not tell which files it depends on.
-    if !product.succeeded || product.inputs.iter().chain([&unit.path]).any(saved_meanwhile) {
+    // A failure does not tell which files it depends on, and a full disk leaves an empty output.
+    let is_sound = product.succeeded && !product.output.is_empty();
+    if !is_sound || product.inputs.iter().chain([&unit.path]).any(saved_meanwhile) {
         return Ok(product);
     }
     let output = std::mem::take(&mut product.output);
@@ -107,10 +117,7 @@ fn load(path: &Path) -> Option<Product> {
 fn store(path: &Path, header: &Header, output: &[u8]) -> std::io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(&[&serde_json::to_vec(header)?, &b"\n"[..], output].concat())?;
-    file.persist(path)?;
-    Ok(())
+    wavedbg_files::replace(path, &[&serde_json::to_vec(header)?, &b"\n"[..], output].concat())
 }
 
 fn hash(bytes: &[u8]) -> String {

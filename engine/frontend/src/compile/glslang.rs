@@ -10,10 +10,9 @@ pub fn compile(unit: &Unit, compiler: &Compiler, flavor: Flavor, stage: &Stage) 
     let mirror = stage.mirror(unit, str::to_owned)?;
     let run = |debug: Option<&str>| {
         let mut arguments = Arguments::default();
-        arguments.add(["-V", "--quiet", "-S", "comp", "--target-env", "vulkan1.3"]).add(debug);
-        if mirror.code.contains("include") {
-            arguments.add(["-P#extension GL_GOOGLE_include_directive : enable\n"]);
-        }
+        let short = &unit.stage.unwrap_or_default().name()[..4];
+        arguments.add(["-V", "--quiet", "-S", short, "--target-env", "vulkan1.3"]).add(debug);
+        arguments.add(["-P#extension GL_GOOGLE_include_directive : enable\n"]);
         arguments.add(&unit.flags).joined("-D", &unit.defines).joined("-I", &mirror.search_path);
         arguments.each("-o", [stage.scratch(OUTPUT)]).add([&mirror.main]).run(unit, compiler, stage)
     };

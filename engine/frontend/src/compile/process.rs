@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use super::cache::Product;
@@ -79,6 +79,9 @@ impl Arguments {
         };
         match status {
             None => Err(fault(format!("did not end within {} s", TIME_LIMIT.as_secs()))),
+            Some(status) if is_interruption(status) => {
+                Err(FrontendError::Interrupted { tool: compiler.tool.name() })
+            }
             Some(status) if status.code().is_none_or(|code| (129..160).contains(&code)) => {
                 Err(fault(format!("crashed ({status})")))
             }
@@ -87,11 +90,20 @@ impl Arguments {
                 output: fs::read(stage.scratch(OUTPUT)).unwrap_or_default(),
                 messages: match compiler.tool {
                     super::Tool::Glslang => text(&printed) + &text(&errors),
-                    super::Tool::Slangc | super::Tool::Dxc => text(&errors),
+                    super::Tool::Slangc | super::Tool::Dxc | super::Tool::SpirvAs => text(&errors),
                 },
                 stage_root: stage.root(),
                 ..Product::default()
             }),
         }
     }
+}
+
+/// Whether SIGHUP, SIGINT or SIGTERM ended a program, or the shell script around it. Ctrl-C reaches
+/// a compiler as it reaches us.
+fn is_interruption(status: ExitStatus) -> bool {
+    let signal = status.code().map(|code| code.wrapping_sub(128));
+    #[cfg(unix)]
+    let signal = signal.or(std::os::unix::process::ExitStatusExt::signal(&status));
+    matches!(signal, Some(1 | 2 | 15))
 }

@@ -6,7 +6,7 @@
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use tempfile::TempDir;
+use wavedbg_files::TemporaryFolder;
 
 use super::Unit;
 use crate::error::{FrontendError, Result};
@@ -17,9 +17,7 @@ use crate::text::{MAX_SOURCE_BYTES, read_text};
 const MAX_INCLUDES: usize = 4096;
 
 pub struct Stage {
-    _folder: TempDir,
-    /// The folder, without links, as compilers report it.
-    base: PathBuf,
+    folder: TemporaryFolder,
 }
 
 /// The copies of a unit's files.
@@ -29,27 +27,23 @@ pub struct Mirror {
     pub search_path: Vec<PathBuf>,
     /// The real files that are included.
     pub inputs: Vec<PathBuf>,
-    /// All their text and the main file's, without comments.
-    pub code: String,
 }
 
 impl Stage {
     pub fn new() -> Result<Self> {
-        let make = || {
-            let folder = tempfile::Builder::new().prefix("wavedbg-").tempdir()?;
-            Ok(Self { base: folder.path().canonicalize()?, _folder: folder })
-        };
-        make().map_err(FrontendError::file("make a folder in", &std::env::temp_dir()))
+        let parent = std::env::temp_dir();
+        let folder = TemporaryFolder::new_in(&parent);
+        Ok(Self { folder: folder.map_err(FrontendError::file("make a folder in", &parent))? })
     }
 
     /// A path for a file that the compiler writes.
     pub fn scratch(&self, name: &str) -> PathBuf {
-        self.base.join(name)
+        self.folder.path().join(name)
     }
 
     /// What the path of each copy starts with.
     pub fn root(&self) -> String {
-        self.base.join("copy").to_string_lossy().into_owned()
+        self.folder.path().join("copy").to_string_lossy().into_owned()
     }
 
     /// Copies the shader, its sections and all that it includes, each as `edit` changes it.
@@ -63,7 +57,13 @@ impl Stage {
         let own: Vec<PathBuf> = pending.iter().rev().map(|(path, _)| path.clone()).collect();
         let mut folders = vec![unit.folder()];
         folders.extend(unit.include_folders.iter().map(PathBuf::as_path));
-        let (mut inputs, mut all_code) = (Vec::new(), String::new());
+        let mut inputs = Vec::new();
+        // `#include NAME` may take its file from the command line.
+        let values = unit.defines.iter().chain(&unit.flags).filter_map(|word| word.split_once('='));
+        let is_quoted = |value: &&str| value.starts_with(['"', '<']);
+        let given: Vec<&str> = (values.map(|(_, value)| value).filter(is_quoted))
+            .map(|value| value.trim_matches(['"', '<', '>']))
+            .collect();
         while let Some((path, text)) = pending.pop() {
             let copy = self.copy_of(&path);
             let write = || {
@@ -72,7 +72,7 @@ impl Stage {
             };
             write().map_err(FrontendError::file("write", &copy))?;
             let code = scan::without_comments(&text);
-            for name in scan::includes(&code) {
+            for name in scan::includes(&code).chain(given.iter().copied()) {
                 let places = path.parent().into_iter().chain(folders.iter().copied());
                 let mut found = places.map(|folder| normalize(&folder.join(name)));
                 let Some(found) = found.find(|path| own.contains(path) || path.is_file()) else {
@@ -84,14 +84,12 @@ impl Stage {
                     inputs.push(found);
                 }
             }
-            all_code.push_str(&code);
-            all_code.push('\n');
         }
         let search_path: Vec<_> = folders.iter().map(|folder| self.copy_of(folder)).collect();
         for folder in &search_path {
             fs::create_dir_all(folder).map_err(FrontendError::file("make", folder))?;
         }
-        Ok(Mirror { main: self.copy_of(&own[0]), search_path, inputs, code: all_code })
+        Ok(Mirror { main: self.copy_of(&own[0]), search_path, inputs })
     }
 
     fn copy_of(&self, path: &Path) -> PathBuf {

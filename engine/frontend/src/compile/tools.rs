@@ -6,7 +6,7 @@ use std::process::Command;
 
 use trace_format::Language;
 
-use super::install;
+use super::{Unit, install};
 use crate::Options;
 use crate::error::{FrontendError, Result};
 
@@ -16,6 +16,8 @@ pub enum Tool {
     Slangc,
     Dxc,
     Glslang,
+    /// The assembler of SPIRV-Tools, which only a test with SPIR-V assembly needs.
+    SpirvAs,
 }
 
 impl Tool {
@@ -30,6 +32,7 @@ impl Tool {
             Self::Slangc => &["slangc"],
             Self::Dxc => &["dxc"],
             Self::Glslang => &["glslang", "glslangValidator"],
+            Self::SpirvAs => &["spirv-as"],
         }
     }
 
@@ -39,6 +42,7 @@ impl Tool {
             Self::Slangc => "WAVEDBG_SLANGC",
             Self::Dxc => "WAVEDBG_DXC",
             Self::Glslang => "WAVEDBG_GLSLANG",
+            Self::SpirvAs => "WAVEDBG_SPIRV_AS",
         }
     }
 
@@ -48,6 +52,7 @@ impl Tool {
             Self::Slangc => "run `wavedbg doctor --install`, or install Slang or the Vulkan SDK",
             Self::Dxc => "install DirectXShaderCompiler or the Vulkan SDK",
             Self::Glslang => "install glslang (glslang-tools on Debian) or the Vulkan SDK",
+            Self::SpirvAs => "install SPIRV-Tools or the Vulkan SDK",
         };
         format!("{how}; it is looked for in {}, PATH and $VULKAN_SDK/bin", self.variable())
     }
@@ -121,7 +126,7 @@ impl Compiler {
     }
 
     /// The tool, installed first if it is slangc and that is allowed.
-    fn require(tool: Tool, options: &Options) -> Result<Self> {
+    pub(super) fn require(tool: Tool, options: &Options) -> Result<Self> {
         let path = match tool.find()? {
             Some(path) => path,
             None if tool == Tool::Slangc && !options.offline => {
@@ -132,6 +137,11 @@ impl Compiler {
             }
         };
         Ok(Self { tool, path })
+    }
+
+    /// Whether it is slangc, and is to give HLSL the results of dxc.
+    pub(super) fn stands_in_for_dxc(&self, unit: &Unit) -> bool {
+        (self.tool, unit.language) == (Tool::Slangc, Language::Hlsl)
     }
 
     /// Changes when the program is replaced. Asking for its version would take too long.

@@ -3,14 +3,40 @@
 use std::path::Path;
 
 use trace_format::{MAX_BUFFER_BYTES, Scalar};
+use wavedbg_files::Kind;
 
-use super::{npy, too_large};
+use super::sheet::Sheet;
+use super::{check_memory, npy, too_large};
 use crate::error::{FrontendError, Result};
-use crate::scan::pattern;
 use crate::text::{excerpt, read_bytes, read_text};
 use crate::{View, numbers};
 
 const FORMS: &str = "1,2,3 or zeros:N, fill:N:V, iota:N, random:N[:SEED], @FILE";
+
+/// How a file holds a buffer's values, as its ending says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DataFormat {
+    Text { separator: char },
+    Npy,
+    Raw,
+}
+
+impl DataFormat {
+    pub fn of(path: &Path) -> std::result::Result<Self, String> {
+        Ok(match &*wavedbg_files::ending(path) {
+            "txt" => Self::Text { separator: ' ' },
+            "csv" => Self::Text { separator: ',' },
+            "tsv" => Self::Text { separator: '\t' },
+            "npy" => Self::Npy,
+            ending @ ("png" | "exr") => {
+                return Err(format!(
+                    ".{ending} is a format for images, not for a buffer; use .npy, .csv, .tsv, .txt or .bin"
+                ));
+            }
+            _ => Self::Raw,
+        })
+    }
+}
 
 /// The contents of a buffer.
 pub struct Data {
@@ -19,6 +45,8 @@ pub struct Data {
     pub contents: Vec<u8>,
     /// The bytes that the values cover, which is less than `size` for the start of a fixed block.
     pub covered: u64,
+    /// Its shape, if it is an image.
+    pub image: Option<trace_format::Image>,
 }
 
 /// Reads a `SPEC`. `place` names the option in errors.
@@ -36,7 +64,8 @@ pub fn read(spec: &str, view: &View, place: &str) -> Result<Data> {
     let scalars =
         |count| Ok::<_, FrontendError>(number(count)?.saturating_mul(element).saturating_add(head));
     match parts[..] {
-        [_] => filler.text(spec),
+        _ if spec.contains(['\n', '#']) => filler.sheet(spec, ' '),
+        [_] => filler.list(spec),
         ["zeros", count] => filler.sized(scalars(count)?),
         ["fill", count, value] => {
             let mut last = None;
@@ -46,7 +75,7 @@ pub fn read(spec: &str, view: &View, place: &str) -> Result<Data> {
             })
         }
         ["iota", count] => filler.fill(scalars(count)?, |index, scalar| match scalar {
-            Scalar::Float(_) => Ok(numbers::narrow(index as f64, scalar)),
+            _ if scalar.is_float() => Ok(numbers::narrow(index as f64, scalar)),
             _ => Ok(numbers::wrap(index as u64, scalar)),
         }),
         ["random", count] | ["random", count, _] => {
@@ -58,7 +87,7 @@ pub fn read(spec: &str, view: &View, place: &str) -> Result<Data> {
 }
 
 /// SplitMix64. An integer takes its whole range, and a float lies in [0, 1).
-fn random(seed: u64, index: u64, scalar: Scalar) -> u64 {
+pub fn random(seed: u64, index: u64, scalar: Scalar) -> u64 {
     let mut bits = seed.wrapping_add((index + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
     bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
@@ -67,7 +96,10 @@ fn random(seed: u64, index: u64, scalar: Scalar) -> u64 {
         Scalar::Float(16) => 11,
         Scalar::Float(32) => 24,
         Scalar::Float(_) => 53,
-        Scalar::Bool | Scalar::Int(_) | Scalar::Uint(_) => return numbers::wrap(bits, scalar),
+        Scalar::Minifloat(kind) => kind.fraction_bits() + 1,
+        Scalar::Bool | Scalar::Int(_) | Scalar::Uint(_) | Scalar::Address(_) => {
+            return numbers::wrap(bits, scalar);
+        }
     };
     numbers::narrow((bits >> (64 - precision)) as f64 / (1u64 << precision) as f64, scalar)
 }
@@ -114,7 +146,7 @@ impl Filler<'_> {
             }
             None => size,
         };
-        Ok(Data { size, contents: Vec::new(), covered })
+        Ok(Data { size, contents: Vec::new(), covered, image: None })
     }
 
     /// `count` scalars, each with the bits that `value` gives for its index and type.
@@ -124,30 +156,104 @@ impl Filler<'_> {
         mut value: impl FnMut(usize, Scalar) -> std::result::Result<u64, String>,
     ) -> Result<Data> {
         let mut data = self.sized(count)?;
+        check_memory(self.place, data.covered)?;
         data.contents = vec![0; data.covered as usize];
-        for (index, (offset, scalar)) in
-            self.view.scalars(data.covered).take(count as usize).enumerate()
-        {
-            let bits = value(index, scalar).map_err(|problem| self.wrong(problem))?;
-            let width = scalar.bytes() as usize;
-            data.contents[offset..offset + width].copy_from_slice(&bits.to_le_bytes()[..width]);
+        let mut put = |index, scalar, bytes: &mut [u8]| {
+            let bits = value(index, scalar).map_err(|problem| self.wrong(problem))?.to_le_bytes();
+            match bytes {
+                [_, _, _, _] => bytes.copy_from_slice(&bits[..4]),
+                [_, _] => bytes.copy_from_slice(&bits[..2]),
+                _ => bytes.copy_from_slice(&bits[..bytes.len()]),
+            }
+            Ok::<_, FrontendError>(())
+        };
+        match self.view.gapless_scalar() {
+            Some(scalar) => {
+                let all = data.contents.chunks_exact_mut(scalar.bytes() as usize);
+                for (index, bytes) in (0..count as usize).zip(all) {
+                    put(index, scalar, bytes)?;
+                }
+            }
+            None => {
+                for (index, (offset, scalar)) in
+                    (0..count as usize).zip(self.view.scalars(data.covered))
+                {
+                    put(index, scalar, &mut data.contents[offset..][..scalar.bytes() as usize])?;
+                }
+            }
         }
         Ok(data)
     }
 
     fn file(&self, path: &Path) -> Result<Data> {
-        let ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let place = format!("{}: {}", self.place, path.display());
         let filler = Filler { place: &place, ..*self };
-        match &*ending {
-            "txt" | "csv" | "tsv" => filler.text(&read_text(path, MAX_BUFFER_BYTES)?),
-            "npy" => {
+        match DataFormat::of(path).map_err(|problem| filler.wrong(problem))? {
+            DataFormat::Text { separator } => {
+                filler.sheet(&read_text(path, MAX_BUFFER_BYTES)?, separator)
+            }
+            DataFormat::Npy => {
                 let bytes = read_bytes(path, MAX_BUFFER_BYTES)?;
                 let array = npy::Array::parse(&bytes).map_err(|problem| filler.wrong(problem))?;
+                filler.check_shape(&array.axes)?;
                 filler.fill(array.len() as u64, |index, scalar| array.bits_as(index, scalar))
             }
-            _ => filler.raw(read_bytes(path, MAX_BUFFER_BYTES)?),
+            DataFormat::Raw => {
+                let bytes = read_bytes(path, MAX_BUFFER_BYTES)?;
+                match Kind::of(path, &bytes) {
+                    Kind::Bytes => filler.raw(bytes),
+                    kind => Err(filler.wrong(format!(
+                        "it is {kind}, but its ending stands for raw bytes; numbers are read from .txt, .csv, .tsv and .npy files, and the bytes of a .raw file are taken whatever they are"
+                    ))),
+                }
+            }
         }
+    }
+
+    /// Refuses an array whose rows would be torn apart to fill the elements.
+    fn check_shape(&self, axes: &[usize]) -> Result<()> {
+        let (columns, name) = (self.view.columns(), self.view.element_name());
+        let long: Vec<usize> = axes.iter().copied().filter(|&axis| axis > 1).collect();
+        let [_, .., last] = long[..] else { return Ok(()) };
+        // A row may hold several elements, and a matrix or a struct may take several rows.
+        if last.is_multiple_of(columns)
+            || (columns > 4 && columns.is_multiple_of(last))
+            || long.ends_with(&[2, 2]) && long.len() > 2 && columns == 4
+        {
+            return Ok(());
+        }
+        let shape: Vec<String> = axes.iter().map(usize::to_string).collect();
+        Err(self.wrong(format!(
+            "its shape is {}, so a row has {last} values, but {name} takes {columns}; give rows of {columns}, or flatten it to one row or column",
+            shape.join("x")
+        )))
+    }
+
+    /// A text file of numbers, whose ending suggests `separator`.
+    fn sheet(&self, text: &str, separator: char) -> Result<Data> {
+        let sheet =
+            Sheet::read(text, separator, self.view).map_err(|problem| self.wrong(problem))?;
+        sheet.shape().map_or(Ok(()), |shape| self.check_shape(&shape))?;
+        let mut cells = sheet.cells();
+        self.fill(sheet.cells().count() as u64, |_, scalar| {
+            let (line, cell) = cells.next().unwrap_or_default();
+            sheet.notation.parse(cell, scalar).map_err(|problem| format!("line {line}: {problem}"))
+        })
+    }
+
+    /// A list on the command line.
+    fn list(&self, text: &str) -> Result<Data> {
+        // Where `;` parts the values, a comma must not split a number in two.
+        let separator = if text.contains(';') { ';' } else { ',' };
+        let text = text.trim().trim_end_matches(separator);
+        if !text.is_empty() && text.split(separator).any(|cell| cell.trim().is_empty()) {
+            return Err(self.wrong("a value is missing between two separators"));
+        }
+        let values = || text.split(separator).flat_map(str::split_whitespace);
+        let mut rest = values();
+        self.fill(values().count() as u64, |_, scalar| {
+            numbers::parse(rest.next().unwrap_or_default().trim_matches('"'), scalar)
+        })
     }
 
     fn raw(&self, contents: Vec<u8>) -> Result<Data> {
@@ -170,57 +276,8 @@ impl Filler<'_> {
             }
             None => length,
         };
-        Ok(Data { size, contents, covered: length })
+        Ok(Data { size, contents, covered: length, image: None })
     }
-
-    fn text(&self, text: &str) -> Result<Data> {
-        // Where `;` parts the cells, a comma is a decimal mark, and must not split a number in two.
-        let separator =
-            if value_lines(text, ';').any(|(_, line)| line.contains(';')) { ';' } else { ',' };
-        let values = || {
-            value_lines(text, separator).flat_map(move |(number, line)| {
-                split_line(line, separator).map(move |cell| (number, cell))
-            })
-        };
-        let mut rest = values();
-        self.fill(values().count() as u64, |_, scalar| {
-            let (line, cell) = rest.next().unwrap_or_default();
-            let at = |problem| {
-                if text.contains('\n') { format!("line {line}: {problem}") } else { problem }
-            };
-            match cell {
-                "" => Err(at("a value is missing between two separators".to_owned())),
-                _ => numbers::parse(cell, scalar).map_err(at),
-            }
-        })
-    }
-}
-
-/// The lines that hold values, with their numbers, less comments and a final separator.
-fn value_lines(text: &str, separator: char) -> impl Iterator<Item = (usize, &str)> {
-    let lines = (1..).zip(text.split(['\n', '\r'])).map(move |(number, line)| {
-        // What a spreadsheet writes for a failed cell is no comment: it would hide the rest of the row.
-        let is_failed_cell = |rest| pattern!(r"^#(N/A|[A-Z/0]+[!?])").is_match(rest);
-        let comment = line.find('#').filter(|&at| !is_failed_cell(&line[at..]));
-        let line = &line[..comment.unwrap_or(line.len())];
-        (number, line.trim_end_matches(|c: char| c == separator || c.is_whitespace()).trim_start())
-    });
-    lines.filter(|(_, line)| !line.is_empty())
-}
-
-/// The cells of a line. Blanks part them too, and what is in quotes stays whole.
-fn split_line(line: &str, separator: char) -> impl Iterator<Item = &str> {
-    let mut rest = Some(line);
-    std::iter::from_fn(move || {
-        let text = rest.filter(|text| !text.is_empty())?;
-        let (cell, tail) = match text.strip_prefix('"').and_then(|quoted| quoted.split_once('"')) {
-            Some((cell, tail)) => (cell.trim(), tail),
-            None => text.split_at(text.find([separator, ' ', '\t']).unwrap_or(text.len())),
-        };
-        let tail = tail.trim_start();
-        rest = Some(tail.strip_prefix(separator).unwrap_or(tail).trim_start());
-        Some(cell)
-    })
 }
 
 #[cfg(test)]
@@ -249,7 +306,6 @@ mod tests {
             ("1,2,3", "no whole number of elements"),
             ("1,,2,3", "a value is missing"),
             ("1,5;2,5", "`1,5` is not a number"),
-            ("\"1,5\",2", "`1,5` is not a number"),
             ("#DIV/0!,2\n3,4", "`#DIV/0!` is not a number"),
             ("1,2,#N/A,4", "`#N/A` is not a number"),
             ("iota:99999999999999", "at most 2 GiB"),

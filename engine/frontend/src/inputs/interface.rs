@@ -1,16 +1,18 @@
 //! The variables that a shader's builds ask the host for, under the names that the source uses.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use spirv::{Decoration, Op};
-use trace_format::{Scalar, SourceFile, Type, TypeId, Types};
+use trace_format::{Scalar, Type, TypeId, Types};
 use wavedbg_spirv::{
-    Constants, Descriptors, Instruction, Layouts, Module, Resource, ResourceKind, SpirvError,
+    Constants, Descriptors, ImageType, Instruction, Layouts, Module, Resource, ResourceKind,
+    SpirvError, compared_variables,
 };
 
 use super::Block;
 use crate::View;
-use crate::scan::pattern;
+use crate::images::Wanted;
 
 /// A descriptor set and a binding.
 pub type Slot = (u32, u32);
@@ -21,6 +23,7 @@ pub enum Class {
     Constant,
     ReadOnly,
     Writable,
+    Sampler,
 }
 
 pub struct Variable {
@@ -34,11 +37,17 @@ pub struct Variable {
     pub descriptors: Descriptors,
     pub writable: bool,
     pub used: bool,
+    /// Whether the shader compares a reference through this image or sampler.
+    pub compares: bool,
     pub view: View,
+    /// Whether it has no buffer unless something names it.
+    pub(crate) is_optional: bool,
     /// The name of the variable itself, which an anonymous block lacks.
     instance: String,
     types: Arc<Types>,
     ty: TypeId,
+    /// What each kind of pointer of its module points to.
+    pointees: Arc<[TypeId]>,
 }
 
 /// A member of a constant buffer or push block, at any depth.
@@ -55,19 +64,50 @@ pub struct Uniform<'i> {
 
 pub struct Interface {
     pub variables: Vec<Variable>,
+    /// None unless it reaches memory through device addresses.
+    pub addressed: Option<AddressUses>,
+}
+
+/// What a shader does through device addresses.
+pub struct AddressUses {
+    pub writes: bool,
+    /// The contents of a buffer whose pointer has no type.
+    pub scalar: Scalar,
 }
 
 impl Interface {
     /// The variables of all the modules, which are builds of one shader.
     pub fn new(modules: &[&Module], specialization: &[(u32, u64)]) -> Result<Self, SpirvError> {
-        let mut variables = Vec::<Variable>::new();
+        let (mut variables, mut addressed) = (Vec::<Variable>::new(), None);
         for module in modules {
             let constants = Constants::new(module, specialization);
-            let layouts = Layouts::new(module, &constants)?;
-            let types = Arc::new(layouts.types().clone());
+            let mut layouts = Layouts::new(module, &constants)?;
+            let mut accesses = module.addressed_accesses().peekable();
+            if addressed.is_none() && accesses.peek().is_some() {
+                let writes = accesses.any(|(_, operand)| operand.writes);
+                addressed = Some(AddressUses { writes, scalar: layouts.addressed_scalar(module) });
+            }
+            let with_type = |resource: Resource| {
+                let ty = layouts.of(resource.ty);
+                (layouts.with_integer_addresses(module, &constants, resource.id, ty), resource)
+            };
+            let resources: Vec<_> =
+                Resource::all(module, &constants).into_iter().map(with_type).collect();
+            let (types, pointees) =
+                (Arc::new(layouts.types().clone()), Arc::from(layouts.pointees()));
             let known = variables.len();
-            for resource in Resource::all(module, &constants) {
-                let new = Variable::new(&resource, &types, layouts.of(resource.ty));
+            let compared = compared_variables(module, &constants);
+            for (ty, resource) in resources {
+                let mut new = Variable::new(&resource, &types, &pointees, ty);
+                new.compares = compared.contains(&resource.id);
+                if let Some(mut ty) = ImageType::of(module, resource.ty) {
+                    ty.depth |= new.compares;
+                    let wanted = Wanted { ty, channels: 4 };
+                    match resource.kind.image() {
+                        Some(_) => new.view = View::wanting(wanted),
+                        None => new.view.wanted = Some(wanted),
+                    }
+                }
                 let same =
                     |old: &Variable| (old.declared, old.class()) == (new.declared, new.class());
                 if !variables[..known].iter().any(same) {
@@ -75,43 +115,63 @@ impl Interface {
                 }
             }
         }
-        Ok(Self { variables })
+        Ok(Self { variables, addressed })
     }
 
-    /// The module gives a read-only texel buffer no format, so its channels come from the source's
-    /// `Buffer<float2> name`.
-    pub fn read_texel_channels(&mut self, sources: &[SourceFile]) {
-        for variable in &mut self.variables {
-            let ResourceKind::Texel(texel) = &mut variable.kind else { continue };
-            let declaration = pattern!(
-                r"Buffer *< *(?:[a-z]+ +)?(?:bool|u?int|half|float|double)(?:[0-9]+_t)?([1-4]?) *> *([A-Za-z0-9_]+)"
-            );
-            let mut all = sources.iter().flat_map(|source| declaration.captures_iter(&source.text));
-            if let Some(found) = all.find(|found| found[2] == variable.names[0]) {
-                texel.channels = found[1].parse().unwrap_or(1);
-                variable.view = View::packed(texel.scalar, texel.channels.into());
+    /// Adds the variables of another stage. One that both declare alike is one variable.
+    pub(crate) fn add_stage(&mut self, other: Self) {
+        for new in other.variables {
+            let is_same = |old: &&mut Variable| {
+                (old.declared, old.kind, &old.names) == (new.declared, new.kind, &new.names)
+            };
+            match self.variables.iter_mut().find(is_same) {
+                Some(old) if new.used && !old.used => *old = new,
+                Some(old) if new.class() != Class::Constant => old.writable |= new.writable,
+                _ => self.variables.push(new),
             }
+        }
+        self.addressed =
+            self.addressed.take().into_iter().chain(other.addressed).max_by_key(|it| it.writes);
+    }
+
+    /// Gives texel buffers and images their numbers of channels, each by the name of its variable.
+    pub fn set_texel_channels(&mut self, channels: &[(String, u8)]) {
+        for variable in &mut self.variables {
+            let found = channels.iter().find(|(name, _)| *name == variable.instance);
+            let Some(&(_, channels)) = found else { continue };
+            let wanted = variable.view.wanted.map(|wanted| Wanted { channels, ..wanted });
+            if let ResourceKind::Texel(texel) = &mut variable.kind {
+                texel.channels = channels;
+                variable.view = View::packed(texel.scalar, channels.into());
+            }
+            variable.view.wanted = wanted;
         }
     }
 
-    /// Compilers put `b0`, `t0` and `u0` on one binding. Moves all but one class to free bindings,
-    /// unless the source names that binding several times, and so means one buffer.
-    pub fn separate_register_classes(&mut self, sources: &[SourceFile]) {
-        let is_alias = |binding: u32| {
-            let explicit = pattern!(r"binding[ \t]*[(=][ \t]*([0-9]+)");
-            let all = sources.iter().flat_map(|source| explicit.captures_iter(&source.text));
-            all.filter(|found| found[1].parse() == Ok(binding)).count() > 1
+    /// Compilers put `b0`, `s0`, `t0` and `u0` on one binding. Moves all but one class to free bindings,
+    /// unless the source means one buffer: then the two share it even in the build that `apart` makes,
+    /// where registers cannot meet.
+    pub fn separate_register_classes(&mut self, apart: impl FnOnce() -> Option<Self>) {
+        let apart = LazyCell::new(apart);
+        let is_alias = |slot| {
+            let has = |class| apart.iter().flat_map(|it| it.at(slot)).any(|it| it.class() == class);
+            has(Class::ReadOnly) && has(Class::Writable)
         };
-        for class in [Class::ReadOnly, Class::Constant] {
+        for class in [Class::Sampler, Class::ReadOnly, Class::Constant] {
             let slots: Vec<Slot> =
-                self.buffers().filter(|v| v.class() == class).map(|v| v.slot).collect();
+                self.descriptors().filter(|v| v.class() == class).map(|v| v.slot).collect();
             for slot in slots {
                 let has = |class| self.at(slot).any(|variable| variable.class() == class);
-                let clashes = self.at(slot).any(|other| other.class() != class);
-                if !clashes || (!has(Class::Constant) && is_alias(slot.1)) {
+                // slangc declares its heap of handles once for each type that is taken from it.
+                let is_heap =
+                    self.at(slot).all(|it| it.name().starts_with("__slang_resource_heap"));
+                let clashes = !is_heap && self.at(slot).any(|other| other.class() != class);
+                if !clashes || (class != Class::Sampler && !has(Class::Constant) && is_alias(slot))
+                {
                     continue;
                 }
-                let free = (0..).find(|&binding| self.at((slot.0, binding)).next().is_none());
+                let free = (0..)
+                    .find(|&binding| self.descriptors().all(|it| it.slot != (slot.0, binding)));
                 for variable in self.variables.iter_mut().filter(|v| v.kind != ResourceKind::Push) {
                     if variable.slot == slot && variable.class() == class {
                         variable.slot.1 = free.expect("there are fewer variables than bindings");
@@ -145,13 +205,22 @@ impl Interface {
 
     /// Where a register is, whose compiler put it at `declared`.
     pub fn slot_of(&self, declared: Slot, class: Class) -> Slot {
-        let found = self.buffers().find(|v| v.declared == declared && v.class() == class);
+        let found = self.descriptors().find(|v| v.declared == declared && v.class() == class);
         found.map_or(declared, |variable| variable.slot)
     }
 
     /// All but the push block.
-    pub fn buffers(&self) -> impl Iterator<Item = &Variable> {
+    pub fn descriptors(&self) -> impl Iterator<Item = &Variable> {
         self.variables.iter().filter(|variable| variable.kind != ResourceKind::Push)
+    }
+
+    /// Those that have bytes: buffers and images.
+    pub fn buffers(&self) -> impl Iterator<Item = &Variable> {
+        self.descriptors().filter(|variable| variable.kind != ResourceKind::Sampler)
+    }
+
+    pub fn samplers(&self) -> impl Iterator<Item = &Variable> {
+        self.variables.iter().filter(|variable| variable.kind.has_sampler())
     }
 
     pub fn at(&self, slot: Slot) -> impl Iterator<Item = &Variable> {
@@ -181,6 +250,16 @@ impl Interface {
             let root = if made_up { "" } else { &variable.instance };
             variable.collect_uniforms(root.to_owned(), variable.ty, 0, &mut found);
         }
+        // Two stages may declare one block.
+        let mut seen = std::collections::BTreeSet::new();
+        found.retain(|it| {
+            seen.insert((
+                it.variable.kind == ResourceKind::Push,
+                it.variable.slot,
+                it.offset,
+                it.path.clone(),
+            ))
+        });
         found
     }
 }
@@ -188,8 +267,9 @@ impl Interface {
 fn class_of(kind: ResourceKind, writable: bool) -> Class {
     match kind {
         ResourceKind::Uniform | ResourceKind::Push => Class::Constant,
-        ResourceKind::Storage | ResourceKind::Texel(_) if writable => Class::Writable,
-        ResourceKind::Storage | ResourceKind::Texel(_) => Class::ReadOnly,
+        ResourceKind::Sampler => Class::Sampler,
+        _ if writable => Class::Writable,
+        _ => Class::ReadOnly,
     }
 }
 
@@ -199,7 +279,7 @@ fn is_wrapper(name: &str) -> bool {
 }
 
 impl Variable {
-    fn new(resource: &Resource, types: &Arc<Types>, ty: TypeId) -> Self {
+    fn new(resource: &Resource, types: &Arc<Types>, pointees: &Arc<[TypeId]>, ty: TypeId) -> Self {
         let own = &resource.name;
         let short = own.strip_prefix("entryPointParams.").unwrap_or(own);
         let mut names =
@@ -230,11 +310,45 @@ impl Variable {
             descriptors,
             writable,
             used,
+            compares: false,
+            is_optional: false,
             view,
             instance,
             types,
             ty,
+            pointees: pointees.clone(),
         }
+    }
+
+    /// A target or a buffer of a draw, which no module declares.
+    pub(crate) fn of_draw(
+        names: Vec<String>,
+        kind: ResourceKind,
+        slot: Slot,
+        view: View,
+        writable: bool,
+    ) -> Self {
+        Self {
+            names,
+            kind,
+            declared: slot,
+            slot,
+            descriptors: Descriptors::One,
+            writable,
+            used: true,
+            compares: false,
+            view,
+            is_optional: false,
+            instance: String::new(),
+            types: Arc::default(),
+            ty: Layouts::OPAQUE,
+            pointees: Arc::default(),
+        }
+    }
+
+    /// The contents of the buffer that one of its pointers points to.
+    pub(super) fn pointee(&self, number: u16) -> View {
+        View::of_block(&self.types, self.pointees[usize::from(number)])
     }
 
     pub fn name(&self) -> &str {

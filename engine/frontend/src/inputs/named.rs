@@ -1,16 +1,15 @@
 //! Inputs and expectations that name a variable of the shader: `--buffer`, `--set` and `--expect`.
 
-use std::sync::Arc;
-
-use trace_format::{BufferId, Type};
+use trace_format::{BufferId, Type, TypeId};
 use wavedbg_spirv::{Descriptors, SpecConstant};
 
 use super::data::{self, Data};
 use super::interface::Uniform;
-use super::{Allocation, Inputs, Interface, Variable};
+use super::{Allocation, Block, Inputs, Interface, Variable};
 use crate::error::{FrontendError, Result};
-use crate::judge::{Comparison, Rule};
-use crate::{Assignment, numbers};
+use crate::images::{self, ImageComparison, Part};
+use crate::judge::{Comparison, Expectation};
+use crate::{Assignment, Tolerance, View, numbers};
 
 /// The most scalars that `--set` gives to one name.
 const MAX_UNIFORM_SCALARS: u64 = 1 << 16;
@@ -54,18 +53,29 @@ pub fn specialize(
     Ok(())
 }
 
-/// `--buffer NAME=SPEC`. It replaces what a test or a pipeline put there.
+/// `--buffer NAME=SPEC` or `--image NAME=SPEC`. It replaces what a test or a pipeline put there.
 pub fn apply_buffer(inputs: &mut Inputs<'_>, given: &Assignment) -> Result<()> {
+    if let Some(pointer) = inputs.interface.pointer(&given.name) {
+        return inputs.fill_pointer(&pointer, given).map(drop);
+    }
     let (variable, element) = find_buffer(inputs, &given.name)?;
-    let place = format!("--buffer {}", given.name);
-    let Data { size, contents, .. } = data::read(&given.value, &variable.view, &place)?;
+    let place = format!("--{} {}", given.noun(), given.name);
+    let Data { size, contents, image, .. } =
+        super::contents(given, &variable.view, inputs.threads, &place)?;
     let mut made =
         Allocation::new(variable.buffer_name(element), size, contents, variable.view.clone());
+    made.image = image;
     made.view_is_chosen = true;
-    match inputs.at(variable.slot, element) {
+    // Other descriptors may have slices of a stored buffer, which stay as they are.
+    match inputs.at(variable.slot, element).filter(|_| !inputs.is_stored) {
         Some(buffer) => {
             let old = &mut inputs.allocations[buffer];
-            *old = Allocation { name: old.name.clone(), writable: old.writable, ..made };
+            *old = Allocation {
+                name: old.name.clone(),
+                writable: old.writable,
+                address: old.address,
+                ..made
+            };
             Ok(())
         }
         None => {
@@ -79,40 +89,96 @@ pub fn apply_buffer(inputs: &mut Inputs<'_>, given: &Assignment) -> Result<()> {
 pub fn expectation(
     inputs: &mut Inputs<'_>,
     given: &Assignment,
-    tolerance: Option<f64>,
-) -> Result<Comparison> {
-    let (variable, element) = find_buffer(inputs, &given.name)?;
+    tolerance: Tolerance,
+) -> Result<Box<dyn Expectation>> {
     let place = format!("--expect {}", given.name);
-    let Data { size, mut contents, covered } = data::read(&given.value, &variable.view, &place)?;
+    if let Some(pointer) = inputs.interface.pointer(&given.name) {
+        let data = data::read(&given.value, &pointer.view, &place)?;
+        let buffer = inputs.pointee(&pointer, data.size)?;
+        let held = inputs.allocations[buffer].size;
+        return Ok(Box::new(Comparison::new(
+            &place,
+            (buffer, held),
+            pointer.view,
+            data,
+            tolerance,
+        )?));
+    }
+    let (name, part) = Part::split(&given.name);
+    let (variable, element) = find_buffer(inputs, name)?;
+    let wanted =
+        variable.view.wanted.filter(|_| variable.view.is_image() && part == Part::default());
+    if inputs.at(variable.slot, element).is_none()
+        && let Some(image) = wanted.and_then(|wanted| images::shape_of_file(&given.value, &wanted))
+    {
+        inputs.bind_image(variable, element, image)?;
+    }
+    if variable.view.is_image() || inputs.at(variable.slot, element).is_some() {
+        let (buffer, view) = inputs.buffer_named(name)?;
+        if let Some(view) = part.view(&view, &place)? {
+            return Ok(Box::new(ImageComparison::new(
+                &place,
+                buffer,
+                view,
+                &given.value,
+                tolerance,
+            )?));
+        }
+    }
+    part.view(&variable.view, &place)?;
+    let data = data::read(&given.value, &variable.view, &place)?;
     let buffer = match inputs.at(variable.slot, element) {
         Some(buffer) => buffer,
-        None => inputs.bind_zeros(variable, element, size)?,
+        None => inputs.bind_zeros(variable, element, data.size)?,
     };
     let held = inputs.allocations[buffer].size;
-    if covered > held {
-        let count = |size| variable.view.scalars(size).count();
-        let problem =
-            format!("it has {} values, but the buffer holds {}", count(covered), count(held));
-        return Err(FrontendError::input(place, problem));
-    }
-    contents.resize(covered as usize, 0);
-    let (expected, view) = (Arc::new(contents), variable.view.clone());
-    Ok(Comparison { buffer, expected, view, rule: Rule::Relative(tolerance) })
+    Ok(Box::new(Comparison::new(&place, (buffer, held), variable.view.clone(), data, tolerance)?))
 }
 
 impl Inputs<'_> {
-    /// The buffer that a name stands for, once every binding has one.
-    pub fn buffer_named(&mut self, name: &str) -> Result<BufferId> {
-        let (variable, element) = find_buffer(self, name)?;
-        match self.at(variable.slot, element) {
-            Some(buffer) => Ok(buffer),
-            None => self.bind_zeros(variable, element, 0),
+    /// Gives new contents to the buffer of a descriptor. What `--set` wrote into it stays.
+    pub(crate) fn refill(
+        &mut self,
+        variable: &Variable,
+        element: usize,
+        given: &Assignment,
+    ) -> Result<()> {
+        let place = format!("{} {}", given.noun(), given.name);
+        let Data { size, mut contents, image, .. } =
+            super::contents(given, &variable.view, self.threads, &place)?;
+        let block = Block::Buffer(variable.slot, element);
+        let buffer = self.at(variable.slot, element).expect("the descriptor has a buffer");
+        let old = &mut self.allocations[buffer];
+        for (_, range) in self.written.iter().filter(|(written, _)| *written == block) {
+            let range = range.start as usize..old.contents.len().min(range.end as usize);
+            contents.resize(contents.len().max(range.end), 0);
+            contents[range.clone()].copy_from_slice(&old.contents[range]);
         }
+        (old.size, old.contents) = (size.max(contents.len() as u64), contents);
+        old.image = image;
+        self.written.push((block, 0..old.size));
+        Ok(())
+    }
+
+    /// The buffer that a name stands for, and the view that the name picks.
+    pub fn buffer_named(&mut self, name: &str) -> Result<(BufferId, View)> {
+        if let Some(pointer) = self.interface.pointer(name) {
+            return Ok((self.pointee(&pointer, 0)?, pointer.view));
+        }
+        let (variable, element) = find_buffer(self, name)?;
+        let buffer = match self.buffer_from_start(variable.slot, element, name)? {
+            Some(buffer) => buffer,
+            None => self.bind_zeros(variable, element, 0)?,
+        };
+        Ok((
+            buffer,
+            self.allocations[buffer].image.map_or_else(|| variable.view.clone(), View::of_image),
+        ))
     }
 }
 
 /// The variable and the descriptor of `NAME`, `NAME[INDEX]` or `SET.BINDING`.
-fn find_buffer<'i>(inputs: &Inputs<'i>, text: &str) -> Result<(&'i Variable, usize)> {
+pub fn find_buffer<'i>(inputs: &Inputs<'i>, text: &str) -> Result<(&'i Variable, usize)> {
     let interface: &'i Interface = inputs.interface;
     let indexed = text.strip_suffix(']').and_then(|rest| rest.rsplit_once('['));
     let (name, element) =
@@ -126,9 +192,13 @@ fn find_buffer<'i>(inputs: &Inputs<'i>, text: &str) -> Result<(&'i Variable, usi
         interface.buffers().filter(|v| v.names.iter().any(|known| known == name)).collect();
     let choices = [by_usual_name, by_any_name, interface.buffers().filter(holds_it).collect()];
     let Some(found) = choices.into_iter().find(|found| !found.is_empty()) else {
-        let show = |v: &Variable| format!("{} ({}.{})", v.name(), v.declared.0, v.declared.1);
+        let show = |v: &Variable| match v.declared {
+            (set, _) if trace_format::is_draw_set(set) => v.name().to_owned(),
+            (set, binding) => format!("{} ({set}.{binding})", v.name()),
+        };
         let mut known: Vec<String> = interface.buffers().map(show).collect();
         known.dedup();
+        known.extend(interface.pointers().into_iter().map(|pointer| pointer.name));
         return Err(FrontendError::UnknownName { kind: "buffer", name: text.to_owned(), known });
     };
     let slot = found[0].slot;
@@ -150,11 +220,15 @@ fn find_buffer<'i>(inputs: &Inputs<'i>, text: &str) -> Result<(&'i Variable, usi
     }
 }
 
-/// `--set NAME=VALUE` for a uniform. `others` are the further names that `--set` knows.
-pub fn apply_uniform(inputs: &mut Inputs<'_>, given: &Assignment, others: &[String]) -> Result<()> {
-    let wrong = |problem: String| FrontendError::input(format!("--set {}", given.name), problem);
-    let uniforms = inputs.interface.uniforms();
-    let (name, steps) = given.name.split_at(given.name.find('[').unwrap_or(given.name.len()));
+/// The uniform that a name begins with, and the type and the offset of the part that it names.
+/// `others` are the further names that `--set` knows.
+pub(super) fn find_uniform<'u, 'i>(
+    uniforms: &'u [Uniform<'i>],
+    text: &str,
+    others: &[String],
+) -> Result<(&'u Uniform<'i>, TypeId, u64)> {
+    let wrong = |problem: String| FrontendError::input(format!("--set {text}"), problem);
+    let (name, steps) = text.split_at(text.find('[').unwrap_or(text.len()));
     let exact: Vec<_> = uniforms.iter().filter(|uniform| uniform.path == name).collect();
     let ends = |uniform: &&Uniform<'_>| {
         let in_block = |block: &String| {
@@ -172,7 +246,7 @@ pub fn apply_uniform(inputs: &mut Inputs<'_>, given: &Assignment, others: &[Stri
                 leaves.map(|uniform| uniform.path.clone()).chain(others.iter().cloned()).collect();
             return Err(FrontendError::UnknownName {
                 kind: "uniform or constant",
-                name: given.name.clone(),
+                name: text.to_owned(),
                 known,
             });
         }
@@ -197,6 +271,20 @@ pub fn apply_uniform(inputs: &mut Inputs<'_>, given: &Assignment, others: &[Stri
             next.ok_or_else(|| wrong(format!("{} has no part `{step}`", types.name(ty))))?;
         (ty, offset) = (inner, offset + shift);
     }
+    Ok((uniform, ty, offset))
+}
+
+/// `--set NAME=VALUE` for a uniform. `others` are the further names that `--set` knows.
+pub fn apply_uniform(inputs: &mut Inputs<'_>, given: &Assignment, others: &[String]) -> Result<()> {
+    let wrong = |problem: String| FrontendError::input(format!("--set {}", given.name), problem);
+    if let Some(pointer) = inputs.interface.pointer(&given.name)
+        && inputs.set_pointer(&pointer, &given.value)?
+    {
+        return Ok(());
+    }
+    let uniforms = inputs.interface.uniforms();
+    let (uniform, ty, offset) = find_uniform(&uniforms, &given.name, others)?;
+    let types = uniform.types;
     let values: Vec<&str> = given.value.split(',').map(str::trim).collect();
     let count = types.scalar_count(ty);
     if values.len() as u64 != count || count > MAX_UNIFORM_SCALARS {

@@ -1,17 +1,22 @@
-//! `wave-size-dependent` and `reconvergence-dependent`: two runs that disagree become a finding, by
-//! recording both and asking which wave op lies behind the first output that differs.
+//! `wave-size-dependent`, `reconvergence-dependent` and `layout-dependent`: two runs that disagree become
+//! a finding, by recording both and asking which wave op leads to the first output that differs.
 
 use trace_format::{
-    Code, Ending, Finding, LaneMask, Record, Rejoin, Related, RunOptions, Schedule, SwitchGrouping,
-    Trace, Verdict, Writer,
+    Code, Ending, Fill, Finding, Group, Helpers, LaneMask, Record, Rejoin, Related, RunOptions,
+    Schedule, Severity, SwitchGrouping, Trace, Verdict, Writer,
 };
 use wavedbg_debugger::{Recording, Suspect};
 use wavedbg_emulator::Control;
+use wavedbg_findings::{
+    HELPER_DEPENDENT, HELPER_LOOP, LAYOUT_DEPENDENT, RECONVERGENCE_DEPENDENT, STEP_LIMIT,
+    WAVE_SIZE_DEPENDENT,
+};
 
 use super::compare::{Comparer, Difference, RunId};
+use super::parting::{Parting, parting};
 use super::{Sighting, SizeRuns, Spot, list_sizes, nearest_first};
 use crate::RunError;
-use crate::backend::{execute, unobserved};
+use crate::backend::Runner;
 
 /// The most wave ops that one finding names.
 const MAX_SUSPECTS: usize = 3;
@@ -20,16 +25,24 @@ pub fn find(
     sizes: &[SizeRuns],
     usual: usize,
     comparer: &Comparer,
-    control: Control<'_>,
+    runner: &Runner,
 ) -> Result<Vec<Sighting>, RunError> {
-    let inquiry = Inquiry { sizes, comparer, control };
+    let inquiry = Inquiry { sizes, comparer, runner };
     let order = nearest_first(sizes, sizes[usual].wave_size());
     let mut sightings = inquiry.by_size(&order)?;
     sightings.extend(inquiry.by_schedule(&order)?);
     let mut kept: Vec<Sighting> = Vec::new();
     for sighting in sightings {
-        let key = |sighting: &Sighting| (sighting.finding.code, sighting.finding.location);
+        let key = |it: &Sighting| {
+            (
+                it.finding.code,
+                it.finding.location,
+                &sizes[it.size].report.dispatches[it.dispatch].shader,
+            )
+        };
         match kept.iter_mut().find(|known| key(known) == key(&sighting)) {
+            Some(known) if known.finding.severity < sighting.finding.severity => {}
+            Some(known) if known.finding.severity > sighting.finding.severity => *known = sighting,
             Some(known) => {
                 known.wave_sizes.extend(sighting.wave_sizes);
                 known.wave_sizes.sort_unstable();
@@ -44,7 +57,7 @@ pub fn find(
 struct Inquiry<'a> {
     sizes: &'a [SizeRuns],
     comparer: &'a Comparer,
-    control: Control<'a>,
+    runner: &'a Runner<'a>,
 }
 
 impl Inquiry<'_> {
@@ -71,7 +84,7 @@ impl Inquiry<'_> {
             let message =
                 format!("`{name}` is {is} with {agreeing} lanes, but {becomes} with {lanes}");
             let wave_sizes = sizes_where(&|size| is_odd(&size) && (size > right) == (odd > right));
-            let sighting = self.explain(Code::WaveSizeDependent, message, runs, difference)?;
+            let sighting = self.explain(WAVE_SIZE_DEPENDENT, message, runs, difference)?;
             sightings.push(Sighting { wave_sizes, ..sighting });
         }
         Ok(sightings)
@@ -89,27 +102,58 @@ impl Inquiry<'_> {
                 {
                     continue;
                 }
+                // What a whole wave does not promise, a whole workgroup does not either.
+                let by_wave = Schedule { rejoin: Rejoin::WholeWaveOnly, ..own.schedule };
+                if run.schedule.rejoin == Rejoin::WholeWorkgroupOnly
+                    && runs
+                        .iter()
+                        .any(|other| other.schedule == by_wave && other.class != own.class)
+                {
+                    continue;
+                }
                 if let Some(known) = sightings.iter_mut().find(|s| s.schedule == run.schedule) {
                     known.wave_sizes.push(wave_size);
                     known.wave_sizes.sort_unstable();
                     continue;
                 }
-                let (pair, when) =
-                    ([(size, 0), (size, index)], liberty(own.schedule, run.schedule));
-                if let Some(stop) = run.findings.iter().find(|f| f.code == Code::StepLimit) {
-                    let message = format!("this loop does not end {when}");
-                    let code = Code::ReconvergenceDependent;
-                    let finding = Finding { code, message, ..stop.clone() };
+                let pair = [(size, 0), (size, index)];
+                let is_draw =
+                    self.sizes[size].prepared.job.tasks.iter().all(|it| it.dispatch.draw.is_some());
+                let Choice { when, code, severity, help } =
+                    choice(own.schedule, run.schedule, is_draw);
+                let help = help.map(str::to_owned);
+                let dispatch = run.findings.len() - 1;
+                if let Some(stop) = run.findings[dispatch]
+                    .iter()
+                    .find(|f| [STEP_LIMIT, HELPER_LOOP].contains(&f.code))
+                {
+                    let (code, help, message) = match stop.code {
+                        HELPER_LOOP => (
+                            HELPER_LOOP,
+                            None,
+                            format!("a helper lane never leaves this loop {when}"),
+                        ),
+                        _ => (code, help, format!("this loop does not end {when}")),
+                    };
+                    let finding = Finding { code, severity, message, help, ..stop.clone() };
                     let (schedule, wave_sizes) = (run.schedule, vec![wave_size]);
                     let spot = Spot::Finding(0);
-                    sightings.push(Sighting { finding, size, schedule, wave_sizes, spot });
+                    sightings.push(Sighting {
+                        finding,
+                        size,
+                        dispatch,
+                        schedule,
+                        wave_sizes,
+                        spot,
+                    });
                 } else if let Some(difference) =
                     run.class.and_then(|_| self.comparer.difference(self.sizes, pair))
                 {
                     let (name, [is, becomes]) = self.name(size, difference);
                     let message = format!("`{name}` is {is}, but {becomes} {when}");
-                    let code = Code::ReconvergenceDependent;
-                    sightings.push(self.explain(code, message, pair, difference)?);
+                    let mut sighting = self.explain(code, message, pair, difference)?;
+                    (sighting.finding.severity, sighting.finding.help) = (severity, help);
+                    sightings.push(sighting);
                 }
             }
         }
@@ -118,13 +162,13 @@ impl Inquiry<'_> {
 
     /// An output as the source names it, and its two values.
     fn name(&self, size: usize, difference: Difference) -> (String, [String; 2]) {
-        let (report, Difference { buffer, offset, scalar, values }) =
-            (&self.sizes[size].report, difference);
-        let path = report.views[buffer].path_at(offset as usize);
+        let Difference { dispatch, buffer, offset, scalar, values, .. } = difference;
+        let task = &self.sizes[size].prepared.job.tasks[dispatch];
+        let path = task.views[buffer].path_at(offset as usize);
         let show = |bits: Option<u64>| {
             bits.map_or("undefined".to_owned(), |bits| scalar.number(bits).to_string())
         };
-        (format!("{}{path}", report.trace.dispatch.buffers[buffer].name), values.map(show))
+        (format!("{}{path}", task.dispatch.buffers[buffer].name), values.map(show))
     }
 
     /// The finding for the second of two runs.
@@ -136,14 +180,16 @@ impl Inquiry<'_> {
         difference: Difference,
     ) -> Result<Sighting, RunError> {
         let [right, odd] = runs;
-        let writer = match self.writer(odd, difference)? {
-            None => self.writer(right, difference)?,
+        let parting = parting(self.sizes, runs, difference, self.comparer, self.runner)?;
+        let (dispatch, difference) = (parting.number, parting.difference);
+        let writer = match self.writer(&parting, runs, 1)? {
+            None => self.writer(&parting, runs, 0)?,
             writer => writer,
         };
-        let group = writer.as_ref().map_or([0; 3], |writer| writer.group);
-        let mut suspects = self.suspects(runs, group, difference)?;
-        if group != [0; 3] && suspects.iter().all(|suspect| suspect.op.is_none()) {
-            suspects.splice(..0, self.suspects(runs, [0; 3], difference)?);
+        let group = writer.as_ref().map_or(Group::FIRST, |writer| writer.group);
+        let mut suspects = self.suspects(&parting, runs, group)?;
+        if group != Group::FIRST && suspects.iter().all(|suspect| suspect.op.is_none()) {
+            suspects.splice(..0, self.suspects(&parting, runs, Group::FIRST)?);
         }
         let wave_sizes = runs.map(|(size, _)| self.sizes[size].wave_size());
         let mut related: Vec<Related> = Vec::new();
@@ -165,61 +211,127 @@ impl Inquiry<'_> {
         mention(stored, format!("`{}` is stored here", self.name(right.0, difference).0));
         let first = suspects.first();
         let finding = Finding {
-            code,
-            message,
             location: first.and_then(|suspect| suspect.location).or(stored),
             related,
             group: first.map_or(group, |suspect| suspect.place.group),
             wave: first.map_or(0, |suspect| suspect.place.wave),
             lanes: first.map_or(LaneMask::EMPTY, |suspect| suspect.lanes),
             step: first.map(|suspect| suspect.place.step),
-            wave_size: wave_sizes[1],
-            count: 1,
+            stack: first.map(|suspect| suspect.stack.clone()).unwrap_or_default(),
+            ..Finding::new(code, wavedbg_findings::severity(code), message, wave_sizes[1])
         };
         let spot = first.map_or(Spot::Start, |suspect| Spot::Step(suspect.place));
-        let schedule = self.options(odd).schedule;
-        Ok(Sighting { finding, size: odd.0, schedule, wave_sizes: vec![wave_sizes[1]], spot })
+        let (size, schedule) = (odd.0, self.sizes[odd.0].runs[odd.1].schedule);
+        Ok(Sighting { finding, size, dispatch, schedule, wave_sizes: vec![wave_sizes[1]], spot })
     }
 
-    fn options(&self, (size, run): RunId) -> RunOptions {
-        let SizeRuns { report, runs } = &self.sizes[size];
-        RunOptions { schedule: runs[run].schedule, ..unobserved(&report.trace.options) }
-    }
-
-    fn writer(&self, run: RunId, difference: Difference) -> Result<Option<Writer>, RunError> {
-        let watch = Some((difference.buffer, difference.offset));
-        let dispatch = &self.sizes[run.0].report.trace.dispatch;
-        Ok(execute(dispatch, &self.options(run), Control { watch, ..self.control })?.outcome.writer)
+    /// The last store to the value that differs, on one side.
+    fn writer(
+        &self,
+        parting: &Parting,
+        runs: [RunId; 2],
+        side: usize,
+    ) -> Result<Option<Writer>, RunError> {
+        let (Parting { number, dispatches, difference }, (size, run)) = (parting, runs[side]);
+        let control =
+            Control { watch: Some((difference.buffer, difference.offset)), ..self.runner.control };
+        let options = self.sizes[size].options(run, *number);
+        Ok(self.runner.execute_with(&dispatches[side], &options, control)?.outcome.writer)
     }
 
     fn suspects(
         &self,
-        [right, odd]: [RunId; 2],
-        group: [u32; 3],
-        difference: Difference,
+        parting: &Parting,
+        runs: [RunId; 2],
+        group: Group,
     ) -> Result<Vec<Suspect>, RunError> {
-        let record = |run: RunId| {
-            let trace = &self.sizes[run.0].report.trace;
-            let options = RunOptions { record: Record::Groups(vec![group]), ..self.options(run) };
-            let execution = execute(&trace.dispatch, &options, self.control)?.outcome.execution;
-            Ok::<_, RunError>(Recording::new(Trace { options, execution, ..trace.clone() }))
+        let Parting { number, dispatches, difference } = parting;
+        let record = |side: usize| {
+            let (dispatch, (size, run)) = (dispatches[side].clone(), runs[side]);
+            let options = RunOptions {
+                record: Record::Groups(vec![group]),
+                ..self.sizes[size].options(run, *number)
+            };
+            let executed = self.runner.execute(&dispatch, &options)?;
+            let (maps, execution) = (executed.plan.maps.clone(), executed.outcome.execution);
+            let (judgement, notices, annotations, provenance) = Default::default();
+            let trace = Trace {
+                dispatch,
+                options,
+                maps,
+                execution,
+                judgement,
+                notices,
+                annotations,
+                provenance,
+            };
+            Ok::<_, RunError>(Recording::new(trace))
         };
-        Ok(record(odd)?.suspects(&record(right)?, group, (difference.buffer, difference.offset)))
+        Ok(record(1)?.suspects(&record(0)?, group, (difference.buffer, difference.offset)))
     }
 }
 
-/// What a device does that takes the second schedule.
-fn liberty(own: Schedule, other: Schedule) -> &'static str {
-    match (other.switch, other.rejoin) {
-        (SwitchGrouping::ByValue, _) if own.switch != other.switch => {
-            "if a switch runs each value apart"
+/// What a device does that takes another schedule, and the finding if that changes the outputs.
+struct Choice {
+    when: &'static str,
+    code: Code,
+    severity: Severity,
+    help: Option<&'static str>,
+}
+
+fn choice(own: Schedule, other: Schedule, is_draw: bool) -> Choice {
+    let of =
+        |code, when, help| Choice { when, code, severity: wavedbg_findings::severity(code), help };
+    let rejoining = |when| of(RECONVERGENCE_DEPENDENT, when, None);
+    if own.helpers != other.helpers {
+        let when = match other.helpers {
+            Helpers::TakePart => "if helper lanes take part in wave ops",
+            Helpers::LeftOut => "if helper lanes are left out of wave ops",
+        };
+        return of(HELPER_DEPENDENT, when, None);
+    } else if own.fill != other.fill {
+        return match other.fill {
+            Fill::Split => {
+                of(HELPER_DEPENDENT, "if clipping splits a triangle, which adds helper lanes", None)
+            }
+            Fill::Mixed => {
+                let help = "do not take a flat input to be the same in a wave; loop over its values, or read it in each lane";
+                of(LAYOUT_DEPENDENT, "if the quads of several triangles share a wave", Some(help))
+            }
+            Fill::HalfEmpty if is_draw => {
+                let help = "count the lanes that are there with a ballot, since no wave of pixels is sure to be full";
+                of(LAYOUT_DEPENDENT, "if the waves are half empty", Some(help))
+            }
+            Fill::InOrder => of(LAYOUT_DEPENDENT, "if threads fill the waves by their index", None),
+            Fill::Tiles => {
+                let help =
+                    "give the workgroup one row, or number its threads by their wave and lane";
+                of(LAYOUT_DEPENDENT, "if each wave takes a tile of the workgroup", Some(help))
+            }
+            Fill::HalfEmpty => {
+                let help = "count the lanes that are there with a ballot, or ask for full waves: compile for Vulkan 1.3, or require full subgroups of the pipeline";
+                of(LAYOUT_DEPENDENT, "if the waves are half empty", Some(help))
+            }
+        };
+    } else if own.switch != other.switch {
+        return rejoining(match other.switch {
+            SwitchGrouping::ByValue => "if a switch runs each value apart",
+            SwitchGrouping::ByTarget => "if a switch keeps the lanes of one case together",
+        });
+    }
+    match other.rejoin {
+        Rejoin::Maximal => rejoining("if lanes rejoin wherever they can"),
+        Rejoin::WholeWaveOnly => rejoining("if lanes rejoin only where the wave was whole"),
+        Rejoin::ExitsBehindLoop => {
+            rejoining("if the code before a break or return runs after its loop")
         }
-        (SwitchGrouping::ByTarget, _) if own.switch != other.switch => {
-            "if a switch keeps the lanes of one case together"
-        }
-        (_, Rejoin::Maximal) => "if lanes rejoin wherever they can",
-        (_, Rejoin::WholeWaveOnly) => "if lanes rejoin only where the wave was whole",
-        (_, Rejoin::ExitsBehindLoop) => "if the code before a break or return runs behind its loop",
+        Rejoin::WholeWorkgroupOnly => Choice {
+            severity: Severity::Note,
+            help: Some(
+                "most devices do rejoin here; to be sure, declare maximal reconvergence or subgroup-uniform control flow",
+            ),
+            ..rejoining("if lanes rejoin only where the workgroup was whole")
+        },
     }
 }
 
@@ -228,23 +340,19 @@ fn contrast(suspect: &Suspect, [right, odd]: [u32; 2]) -> String {
     let Suspect { thread, value, lanes, .. } = suspect;
     let op = suspect.op.as_deref().unwrap_or("this");
     match &suspect.other {
-        Some((others, _)) if right == odd && others != lanes => {
+        Some((others, _)) if right == odd && others != lanes && suspect.op.is_some() => {
             format!("{op} then runs in {}, instead of {}", lanes.describe(), others.describe())
         }
         Some((_, other)) if right == odd => {
-            format!("{op} then gives {value} in thread {thread}, instead of {other}")
+            format!("{op} then gives {value} in {thread}, instead of {other}")
         }
-        None if right == odd => format!("only then does thread {thread} get here"),
+        None if right == odd => format!("only then does {thread} get here"),
         Some((_, other)) if other == value => {
-            format!(
-                "in thread {thread}, {op} gives {value} with {right} lanes, and still with {odd}"
-            )
+            format!("in {thread}, {op} gives {value} with {right} lanes, and still with {odd}")
         }
         Some((_, other)) => {
-            format!(
-                "in thread {thread}, {op} gives {other} with {right} lanes and {value} with {odd}"
-            )
+            format!("in {thread}, {op} gives {other} with {right} lanes and {value} with {odd}")
         }
-        None => format!("thread {thread} runs {op} with {odd} lanes, but not with {right}"),
+        None => format!("{thread} runs {op} with {odd} lanes, but not with {right}"),
     }
 }

@@ -1,4 +1,5 @@
-//! Where a pointer points. A shader cannot read a pointer's bits, so its indices are summed again.
+//! Where a pointer points. A shader can read only the bits of a device address, so the indices of
+//! any other pointer are summed again.
 
 use spirv::{Decoration, Op, StorageClass};
 use trace_format::{OUT_OF_BOUNDS, Scalar, TypeId};
@@ -43,6 +44,25 @@ impl Writer<'_> {
         }
     }
 
+    /// The descriptor of the image that an instruction reads, writes or has an atomic on.
+    pub fn image(&mut self, inst: &Instruction) -> Option<Address> {
+        let pointer = self.module.def(self.module.pointer_root(inst.id(0)));
+        let texel = pointer.filter(|def| def.op == Op::ImageTexelPointer);
+        self.address(texel.unwrap_or(inst).id(0), 0)
+    }
+
+    /// The descriptor of the sampler of a sampled image.
+    pub fn sampler(&mut self, mut sampled: Id) -> Option<Address> {
+        for _ in 0..MAX_DEPTH {
+            match self.module.def(sampled)? {
+                def if def.op == Op::CopyObject => sampled = def.id(0),
+                def if def.op == Op::SampledImage => return self.address(def.id(1), 0),
+                _ => return self.address(sampled, 0),
+            }
+        }
+        None
+    }
+
     /// The flattened scalars between a pointer and its root.
     pub fn scalar_offset(&mut self, pointer: Id) -> Option<Word> {
         let steps = self.plan.path(pointer)?.steps;
@@ -56,8 +76,12 @@ impl Writer<'_> {
         let Some(callee) = module.function(call.id(0)) else { return };
         for (argument, &parameter) in call.ids_from(1).zip(&callee.parameters) {
             let is_image = module.storage_of(parameter) == Some(StorageClass::UniformConstant)
-                || module.op_of(module.type_of(parameter)) == Op::TypeImage;
-            if is_image || module.is_shared(parameter) {
+                || matches!(
+                    module.op_of(module.type_of(parameter)),
+                    Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage
+                );
+            let is_address = module.is_address(module.type_of(parameter));
+            if is_image || (module.is_shared(parameter) && !is_address) {
                 let unknown = [UNKNOWN_MEMORY, 0, 0].map(Word::Fixed);
                 let words = self.address(argument, 0).map_or(unknown, Address::words);
                 for (variable, word) in self.handed_to(parameter).into_iter().zip(words) {
@@ -78,6 +102,17 @@ impl Writer<'_> {
     /// Where a pointer or an image points.
     fn address(&mut self, pointer: Id, depth: u32) -> Option<Address> {
         let (module, plan) = (self.module, self.plan);
+        if module.is_address(module.type_of(pointer)) {
+            // The host turns the two halves into an element and an offset.
+            let long = self.long();
+            let bits = plan.path(pointer)?.device_address(module, |op, operands| match op {
+                Op::Constant => self.declare(op, long, operands),
+                _ => self.raw(op, long, operands.to_vec()),
+            })?;
+            let halves = self.scalar_words(bits, long, trace_format::Scalar::Uint(64)).words;
+            let [offset, element] = [*halves.first()?, *halves.get(1)?].map(Word::Computed);
+            return Some(Address { memory: Word::Fixed(plan.addressed()?.0), element, offset });
+        }
         let path = plan.path(pointer);
         let root = path.as_ref().map_or(pointer, |path| path.root);
         let def = module.def(root).filter(|_| depth < MAX_DEPTH)?;
@@ -191,7 +226,7 @@ impl Writer<'_> {
     }
 
     /// An index as one word. Indices are signed, and one that does not fit is out of every bound.
-    fn index(&mut self, id: Id) -> Option<Word> {
+    pub fn index(&mut self, id: Id) -> Option<Word> {
         if let Some(bits) = self.plan.constants.bits(id) {
             return Some(Word::Fixed(bits.try_into().unwrap_or(u32::MAX)));
         }
@@ -210,7 +245,7 @@ impl Writer<'_> {
         }))
     }
 
-    fn id_of(&mut self, word: Word) -> Id {
+    pub fn id_of(&mut self, word: Word) -> Id {
         match word {
             Word::Fixed(word) => self.constant(word),
             Word::Computed(id) => id,

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use spirv::Op;
 
+use super::probe::kept_rolled;
 use super::writer::Writer;
 use crate::{ExtSet, Id, Instruction};
 
@@ -31,6 +32,9 @@ impl Writer<'_> {
             let mut copy = Instruction { result: renamed(inst.result), ..inst.clone() };
             for at in module.id_positions(inst) {
                 copy.operands[at] = renamed(inst.id(at)).0;
+            }
+            if self.settings.rolls_all_loops {
+                copy = kept_rolled(&copy);
             }
             for note in module.annotations(inst.result).filter(|note| note.op != Op::Name) {
                 let mut note = note.clone();

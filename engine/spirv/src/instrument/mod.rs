@@ -17,15 +17,19 @@ mod address;
 mod burst;
 mod copy;
 mod entry;
+mod matrices;
+mod pixels;
 mod probe;
 mod strip;
 mod values;
 mod writer;
 
 use spirv::{Capability, Decoration, Op};
-use trace_format::{Record, SiteId};
+use trace_format::{Record, ShaderStage, SiteId};
 
 use crate::{Id, Instruction, Module, Plan, SpirvError};
+pub use matrices::{MatrixLayout, MatrixTables};
+pub use pixels::{Drawing, with_instance_output};
 pub use strip::stripped;
 use writer::Writer;
 
@@ -42,6 +46,10 @@ pub struct Instrumenting<'a> {
     pub record: &'a Record,
     /// Whether the device has arithmetic on a small type, which recording its values needs.
     pub has: &'a dyn Fn(Capability) -> bool,
+    /// Whether the code without probes keeps its loops too, for a driver that compiles slowly.
+    pub rolls_all_loops: bool,
+    /// For a fragment shader.
+    pub drawing: Drawing,
 }
 
 /// A module that records, and how to read what it wrote.
@@ -51,6 +59,8 @@ pub struct Instrumented {
     /// The binding of the log buffer, in descriptor set 0.
     pub binding: u32,
     pub bursts: Vec<Burst>,
+    /// The buffer by which it finds out where the elements of its cooperative matrices lie.
+    pub matrices: Option<MatrixTables>,
 }
 
 /// What a thread logs in one go: the burst's number, a ballot of one word for each 32 lanes, and
@@ -82,6 +92,17 @@ pub enum Piece {
     Half,
     /// In one word, which may be [`UNKNOWN_MEMORY`]. Then the next two columns mean nothing.
     Memory,
+    /// In one word, as a `float` that holds it exactly.
+    Minifloat(trace_format::Minifloat),
+    /// In two words, as the device address that gives this `Element` of an access.
+    BufferAt,
+    /// The same for the `Offset`.
+    OffsetAt,
+    /// In one word: one of the lane's own elements of a cooperative matrix, whose type has this
+    /// position in the [`MatrixTables`]. A matrix has as many pieces as elements, and these come first.
+    OwnElement(u16),
+    /// In the words of other lanes: the rest of the pieces of such a matrix.
+    OthersElement,
     /// Not at all.
     Missing,
 }
@@ -89,9 +110,13 @@ pub enum Piece {
 impl Piece {
     pub fn words(self) -> usize {
         match self {
-            Self::Fixed(_) | Self::Missing => 0,
-            Self::Bits(_) | Self::Half | Self::Memory => 1,
-            Self::Pair => 2,
+            Self::Fixed(_) | Self::Missing | Self::OthersElement => 0,
+            Self::Bits(_)
+            | Self::Half
+            | Self::Memory
+            | Self::Minifloat(_)
+            | Self::OwnElement(_) => 1,
+            Self::Pair | Self::BufferAt | Self::OffsetAt => 2,
         }
     }
 }
@@ -139,14 +164,19 @@ impl Instrumented {
 
 pub fn instrument(plan: &Plan, settings: Instrumenting<'_>) -> Result<Instrumented, SpirvError> {
     let module = &plan.module;
-    let binding = free_binding(module);
+    let binding = free_binding(module, settings.drawing.first_binding);
     let mut writer = Writer::new(plan, settings, binding);
+    writer.matrices =
+        MatrixTables::new(plan, settings.wave_size, free_binding(module, binding + 1));
     let total = settings.groups.iter().map(|&len| u128::from(len)).product::<u128>();
     let records_all = match settings.record {
         Record::All => true,
         Record::Groups(chosen) => chosen.len() as u128 >= total,
     };
-    let plain = if records_all { None } else { writer.copy_functions() };
+    // A helper does not learn whether its wave records, and must run the same code as its quad.
+    let has_pixels = plan.entry.stage() == Some(ShaderStage::Fragment);
+    let plain = if records_all || has_pixels { None } else { writer.copy_functions() };
+    writer.pixel = has_pixels.then(|| std::array::from_fn(|_| writer.private()));
     for function in module.functions() {
         writer.probe_function(function);
     }
@@ -166,11 +196,16 @@ pub fn instrument(plan: &Plan, settings: Instrumenting<'_>) -> Result<Instrument
     // Ballots and storage buffers came with version 1.3.
     let version = module.version.max(0x1_03_00);
     let whole = Module::assemble(version, module.generator, writer.bound, instructions)?;
-    Ok(Instrumented { module: stripped(&whole, entry)?, binding, bursts: writer.bursts })
+    Ok(Instrumented {
+        module: stripped(&whole, entry)?,
+        binding,
+        bursts: writer.bursts,
+        matrices: writer.matrices,
+    })
 }
 
-/// The lowest binding of set 0 that no variable has.
-fn free_binding(module: &Module) -> u32 {
+/// The lowest binding of set 0, from `first` on, that no variable has.
+fn free_binding(module: &Module, first: u32) -> u32 {
     let variables = module.globals().iter().filter(|inst| inst.op == Op::Variable);
     let in_first_set = |inst: &&Instruction| {
         module.decoration(inst.result, Decoration::DescriptorSet).unwrap_or(0) == 0
@@ -178,7 +213,9 @@ fn free_binding(module: &Module) -> u32 {
     let taken: Vec<u32> = (variables.filter(in_first_set))
         .filter_map(|inst| module.decoration(inst.result, Decoration::Binding))
         .collect();
-    (0..).find(|binding| !taken.contains(binding)).expect("a module has fewer than 2^32 variables")
+    (first..)
+        .find(|binding| !taken.contains(binding))
+        .expect("a module has fewer than 2^32 variables")
 }
 
 /// Gives the declaration and the modes of the entry point to the new function.

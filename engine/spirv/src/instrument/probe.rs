@@ -1,6 +1,6 @@
 //! Puts a probe at each site, in the order in which the emulator passes them.
 
-use spirv::Op;
+use spirv::{LoopControl, Op};
 use trace_format::{Field, MAX_COLUMNS, SiteId};
 
 use super::Piece;
@@ -8,6 +8,16 @@ use super::address::{Address, Word};
 use super::values::Event;
 use super::writer::Writer;
 use crate::{Flow, Function, Id, Instruction, Source, When};
+
+/// An instruction that asks the driver's compiler not to unroll its loop, if it begins one. With all
+/// their probes, the turns of a loop take that compiler far longer than they take to run.
+pub(super) fn kept_rolled(inst: &Instruction) -> Instruction {
+    let mut copy = inst.clone();
+    if inst.op == Op::LoopMerge {
+        copy.operands = vec![inst.word(0), inst.word(1), LoopControl::DONT_UNROLL.bits()];
+    }
+    copy
+}
 
 /// Where a probe goes.
 #[derive(Clone, Copy)]
@@ -68,10 +78,16 @@ impl Writer<'_> {
             if matches!(inst.op, Op::FunctionCall | Op::ControlBarrier | Op::Nop) {
                 self.close_burst();
             }
+            // From here on the lane can store nothing.
+            if matches!(inst.op, Op::Kill | Op::TerminateInvocation | Op::DemoteToHelperInvocation)
+            {
+                self.close_burst();
+                self.sum_up_pixel();
+            }
             if inst.op == Op::FunctionCall {
                 self.hand_addresses(inst);
             }
-            self.code.push(inst.clone());
+            self.code.push(kept_rolled(inst));
         }
     }
 
@@ -80,7 +96,12 @@ impl Writer<'_> {
         let inst = &self.module.instructions()[site.instruction as usize];
         self.open_burst();
         let mut event = Event::default();
-        let address = probe.sources.contains(&Source::Memory).then(|| self.access(inst)).flatten();
+        let has = |source| probe.sources.contains(&source);
+        let address = match (has(Source::Memory), has(Source::ByteOffset)) {
+            (true, true) => self.access(inst),
+            (true, false) => self.image(inst),
+            (false, _) => None,
+        };
         for (&field, &source) in site.fields.iter().zip(&probe.sources) {
             let count = self.plan.maps.types.scalar_count(field.ty);
             let part = self
@@ -110,14 +131,32 @@ impl Writer<'_> {
             }
             Source::Value(_) => return None,
             Source::Contents(pointer) => {
-                let ty = module.pointee(module.type_of(pointer))?.1;
+                let (pointer, ty) = self.whole_pointer(pointer)?;
                 let contents = self.value(Op::Load, ty, &[pointer]);
                 return self.flatten(contents, ty);
             }
             Source::Texel(id) => return self.texel(id, field.ty),
+            Source::Sampler => (self.sampler(inst.id(0))?.memory, Piece::Memory),
+            Source::SamplerElement => (self.sampler(inst.id(0))?.element, Piece::Bits(32)),
             Source::Stored => return self.stored(inst),
+            Source::Pixel => return self.own_pixel(),
+            Source::Sunk(index) => return self.sunk(index, field),
             Source::Constant(word) => (Word::Fixed(word), Piece::Bits(32)),
             Source::ScalarOffset(pointer) => (self.scalar_offset(pointer)?, Piece::Bits(32)),
+            Source::Scaled(id, factor) => {
+                let (index, factor) = (self.index(id)?, self.constant(factor));
+                let index = self.id_of(index);
+                (Word::Computed(self.word(Op::IMul, &[index, factor])), Piece::Bits(32))
+            }
+            Source::Element | Source::ByteOffset
+                if module.is_address(module.type_of(inst.id(0))) =>
+            {
+                let words =
+                    [address?.offset, address?.element].map(|half| self.id_of(half)).to_vec();
+                let piece =
+                    if source == Source::Element { Piece::BufferAt } else { Piece::OffsetAt };
+                return Some(Event { words, pieces: vec![piece] });
+            }
             Source::Memory => (address?.memory, Piece::Memory),
             Source::Element => (address?.element, Piece::Bits(32)),
             Source::ByteOffset => (address?.offset, Piece::Bits(32)),

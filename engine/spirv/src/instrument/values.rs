@@ -1,7 +1,7 @@
 //! Values of every type, as the words of a log.
 
 use spirv::{Capability, Op};
-use trace_format::{Scalar, TypeId};
+use trace_format::{Scalar, Type, TypeId};
 
 use super::Piece;
 use super::writer::Writer;
@@ -27,8 +27,10 @@ impl Event {
 impl Writer<'_> {
     /// The flattened scalars of a value. None if they are too many, or of a type that the device lacks.
     pub fn flatten(&mut self, value: Id, ty: Id) -> Option<Event> {
-        (self.plan.maps.types.scalar_count(self.plan.layouts.of(ty)) <= MAX_SCALARS)
-            .then_some(())?;
+        let (types, whole) = (&self.plan.maps.types, self.plan.layouts.of(ty));
+        let sharing = if types.holds_matrix(whole) { self.settings.wave_size } else { 1 };
+        let most = (MAX_SCALARS * u64::from(sharing)).min(trace_format::MAX_COLUMNS as u64);
+        (types.scalar_count(whole) <= most).then_some(())?;
         let mut leaves = Vec::new();
         self.find_leaves(ty, &mut vec![value.0], &mut leaves);
         leaves.iter().try_for_each(|(scalar, ..)| self.allow_arithmetic(*scalar))?;
@@ -36,14 +38,19 @@ impl Writer<'_> {
         for (scalar, ty, path) in leaves {
             let leaf =
                 if path.len() == 1 { value } else { self.raw(Op::CompositeExtract, ty, path) };
-            event.append(self.scalar_words(leaf, ty, scalar));
+            event.append(match self.module.op_of(ty) {
+                Op::TypeCooperativeMatrixKHR => self.matrix_words(leaf, ty)?,
+                _ => self.scalar_words(leaf, ty, scalar),
+            });
         }
         Some(event)
     }
 
-    /// Each scalar with its type, and with the operands that extract it.
+    /// Each scalar or cooperative matrix with its type, and with the operands that extract it.
     fn find_leaves(&self, ty: Id, path: &mut Vec<u32>, leaves: &mut Vec<(Scalar, Id, Vec<u32>)>) {
-        if let Some(scalar) = scalar_type(self.module, ty) {
+        let (types, own) = (&self.plan.maps.types, self.plan.layouts.of(ty));
+        let scalar = if let Type::Scalar(scalar) = types[own] { Some(scalar) } else { None };
+        if let Some(scalar) = scalar.or(types.matrix(own).map(|shape| shape.scalar)) {
             return leaves.push((scalar, ty, path.clone()));
         }
         let has_scalars = self.plan.maps.types.scalar_count(self.plan.layouts.of(ty)) > 0;
@@ -65,7 +72,7 @@ impl Writer<'_> {
     }
 
     /// A module may hold a small type that it only loads and stores.
-    fn allow_arithmetic(&mut self, scalar: Scalar) -> Option<()> {
+    pub fn allow_arithmetic(&mut self, scalar: Scalar) -> Option<()> {
         let needed = match scalar {
             Scalar::Float(16) => Capability::Float16,
             Scalar::Int(16) | Scalar::Uint(16) => Capability::Int16,
@@ -77,6 +84,14 @@ impl Writer<'_> {
             self.capabilities.push(needed);
         }
         Some(())
+    }
+
+    /// The type of an address's bits. Only a device that has it gets a module with addresses.
+    pub fn long(&mut self) -> Id {
+        if !self.capabilities.contains(&Capability::Int64) {
+            self.capabilities.push(Capability::Int64);
+        }
+        self.declare(Op::TypeInt, Id::NONE, &[64, 0])
     }
 
     pub fn scalar_words(&mut self, value: Id, ty: Id, scalar: Scalar) -> Event {
@@ -93,6 +108,17 @@ impl Writer<'_> {
                 self.word(Op::Bitcast, &[twice])
             }
             Scalar::Int(8 | 16) | Scalar::Uint(8 | 16) => self.word(Op::UConvert, &[value]),
+            Scalar::Minifloat(kind) => {
+                let float = self.declare(Op::TypeFloat, Id::NONE, &[32]);
+                let wider = self.value(Op::FConvert, float, &[value]);
+                let words = vec![self.word(Op::Bitcast, &[wider])];
+                return Event { words, pieces: vec![Piece::Minifloat(kind)] };
+            }
+            Scalar::Address(_) => {
+                let long = self.long();
+                let bits = self.value(Op::ConvertPtrToU, long, &[value]);
+                return self.scalar_words(bits, long, Scalar::Uint(64));
+            }
             Scalar::Int(_) | Scalar::Uint(_) | Scalar::Float(_) => {
                 let pair = self.vector(self.uint, 2);
                 let halves = self.value(Op::Bitcast, pair, &[value]);

@@ -22,9 +22,12 @@ pub(super) struct Writer<'a> {
     pub interface: Vec<Id>,
     pub bursts: Vec<Burst>,
     pub open: Option<OpenBurst>,
+    pub matrices: Option<super::MatrixTables>,
     pub uint: Id,
     pub bool: Id,
     pub log: LogVariables,
+    /// In a fragment shader, the variables that hold the last three words of a lane's summary.
+    pub pixel: Option<[Id; 3]>,
     /// For each parameter that points into shared memory, the variables that say where.
     pub handed: FxHashMap<Id, [Id; 3]>,
     declared: FxHashMap<(Op, Id, Vec<u32>), Id>,
@@ -63,9 +66,11 @@ impl<'a> Writer<'a> {
             interface: Vec::new(),
             bursts: Vec::new(),
             open: None,
+            matrices: None,
             uint: Id::NONE,
             bool: Id::NONE,
             log: LogVariables::default(),
+            pixel: None,
             handed: FxHashMap::default(),
             declared: types.map(|ty| ((ty.op, ty.ty, ty.operands.clone()), ty.result)).collect(),
         };
@@ -79,10 +84,15 @@ impl<'a> Writer<'a> {
 
     fn log_buffer(&mut self, binding: u32) -> Id {
         let cell = self.vector(self.uint, 4);
+        self.storage_buffer(cell, 16, binding)
+    }
+
+    /// A buffer of set 0 that is one array.
+    pub fn storage_buffer(&mut self, cell: Id, stride: u32, binding: u32) -> Id {
         let cells = self.global(Op::TypeRuntimeArray, Id::NONE, &[cell.0]);
         let block = self.global(Op::TypeStruct, Id::NONE, &[cells.0]);
         let buffer = self.variable(StorageClass::StorageBuffer, block);
-        self.decorate(cells, Decoration::ArrayStride, &[16]);
+        self.decorate(cells, Decoration::ArrayStride, &[stride]);
         self.decorate(block, Decoration::Block, &[]);
         self.decorate(buffer, Decoration::DescriptorSet, &[0]);
         self.decorate(buffer, Decoration::Binding, &[binding]);

@@ -36,6 +36,19 @@ impl Builder<'_> {
         }
     }
 
+    /// One memory stands for all that device addresses reach.
+    pub(super) fn add_addressed_memory(&mut self) {
+        let pointees = self.layouts.pointees().to_vec();
+        self.maps.pointees = pointees.into_iter().map(|ty| self.without_wrappers(ty)).collect();
+        if self.module.addressed_accesses().next().is_some() {
+            let scalar = self.layouts.addressed_scalar(self.module);
+            let scalar = self.layouts.intern(Type::Scalar(scalar));
+            let (ty, space) = (self.layouts.sequence(Shape::Array, scalar, None), Space::Addressed);
+            let name = "*pointer".to_owned();
+            self.maps.memories.push(Memory { name, ty, space, aliases: None, zeroed: false });
+        }
+    }
+
     fn add_global_variable(&mut self, inst: &Instruction, debug: Option<DebugInst<'_>>) {
         let (module, id) = (self.module, inst.result);
         let Some((class, mut pointee)) = module.pointee(inst.ty) else { return };
@@ -51,17 +64,24 @@ impl Builder<'_> {
                 let set = decoration(Decoration::DescriptorSet);
                 Space::Buffer { set, binding: decoration(Decoration::Binding), arrayed }
             }
-            StorageClass::Private | StorageClass::Input => {
+            StorageClass::Private | StorageClass::Input | StorageClass::Output => {
                 return self.add_thread_global(inst, class, pointee, debug);
             }
             _ => return,
         };
         let ty = match (class, self.texel_type(space)) {
-            (StorageClass::UniformConstant, None) => return,
+            (StorageClass::UniformConstant, None) => match module.op_of(pointee) {
+                Op::TypeImage | Op::TypeSampledImage | Op::TypeSampler => crate::Layouts::OPAQUE,
+                _ => return,
+            },
             (StorageClass::UniformConstant, Some(texel)) => {
                 self.layouts.sequence(Shape::Array, texel, None)
             }
-            _ => self.without_wrappers(self.layouts.of(pointee)),
+            _ => {
+                let ty = self.layouts.of(pointee);
+                let ty = self.layouts.with_integer_addresses(module, self.constants, id, ty);
+                self.without_wrappers(ty)
+            }
         };
         let name = match module.name(id).or_else(|| debug?.text(0)) {
             Some(name) if members_are_globals(&name, module.name(pointee)) => String::new(),
@@ -69,7 +89,14 @@ impl Builder<'_> {
             None if module.member_name(pointee, 0).is_some() => String::new(),
             None => format!("_{}", id.0),
         };
-        self.memories.insert(id, self.maps.memories.push(Memory { name, ty, space }));
+        // With an explicit layout, all groupshared blocks are views of the same bytes.
+        let is_shared = space == Space::Shared;
+        let is_block = is_shared && module.decoration(pointee, Decoration::Block).is_some();
+        let aliases = self.first_shared_block.filter(|_| is_block);
+        let zeroed = is_shared && inst.operands.len() > 1;
+        let memory = self.maps.memories.push(Memory { name, ty, space, aliases, zeroed });
+        self.first_shared_block = self.first_shared_block.or(is_block.then_some(memory));
+        self.memories.insert(id, memory);
     }
 
     fn add_thread_global(
@@ -81,7 +108,7 @@ impl Builder<'_> {
     ) {
         // Slang and HLSL see built-ins only as the entry point's parameters.
         let as_parameters = matches!(self.dispatch.language, Language::Slang | Language::Hlsl);
-        if class == StorageClass::Input && as_parameters {
+        if class != StorageClass::Private && as_parameters {
             return;
         }
         let name = debug.and_then(|debug| debug.text(0)).or_else(|| self.module.name(inst.result));
@@ -99,8 +126,7 @@ impl Builder<'_> {
     /// One texel of the buffer at a binding, if that is a texel buffer.
     pub(super) fn texel_type(&mut self, space: Space) -> Option<TypeId> {
         let Space::Buffer { set, binding, .. } = space else { return None };
-        let buffer = self.dispatch.buffers.get(*self.dispatch.bound(set, binding).first()?)?;
-        let texel = buffer.texel?;
+        let texel = self.dispatch.views(set, binding).next()?.format.texel()?;
         let scalar = self.layouts.intern(Type::Scalar(texel.scalar));
         Some(match texel.channels {
             1 => scalar,

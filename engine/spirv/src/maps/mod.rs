@@ -4,10 +4,13 @@
 //! information makes the maps poorer, and is never an error.
 
 mod constructs;
+mod data_flow;
 mod debug_info;
-mod feeds;
 mod files;
 mod globals;
+mod images;
+mod matrices;
+mod outputs;
 mod places;
 mod sites;
 mod statements;
@@ -20,8 +23,10 @@ use trace_format::{
 };
 
 use crate::{
-    Constants, EntryPoint, Flow, Function, Id, Instruction, Layouts, Module, Probe, SpirvError,
+    Constants, EntryPoint, Flow, Function, Id, Instruction, Layouts, Module, Ports, Probe,
+    SpirvError,
 };
+pub use outputs::Sink;
 
 /// What [`build`] adds to a module.
 pub struct Built {
@@ -31,18 +36,21 @@ pub struct Built {
     pub flows: FxHashMap<Id, Flow>,
     pub memories: FxHashMap<Id, MemoryId>,
     pub locations: Vec<Option<Location>>,
+    pub sinks: Vec<Sink>,
 }
 
 struct Builder<'a> {
     dispatch: &'a Dispatch,
     module: &'a Module,
     constants: &'a Constants,
+    ports: &'a Ports,
+    sinks: Vec<Sink>,
     layouts: Layouts,
     files: files::Files,
     maps: Maps,
     probes: Table<SiteId, Probe>,
-    /// For each site, what its feeds are found from.
-    inputs: Table<SiteId, feeds::Inputs>,
+    /// For each site, what its data flow is found from.
+    inputs: Table<SiteId, data_flow::Inputs>,
     functions: FxHashMap<Id, FunctionId>,
     memories: FxHashMap<Id, MemoryId>,
     /// By the pointer that holds the variable, or by the value that is all that it ever holds.
@@ -51,6 +59,7 @@ struct Builder<'a> {
     described: FxHashMap<(Id, ScopeId), VariableId>,
     /// The per-thread globals that have a value from the start.
     initialized_globals: Vec<Id>,
+    first_shared_block: Option<MemoryId>,
     /// By the position of the instruction.
     places: Vec<places::Place>,
 }
@@ -69,6 +78,7 @@ pub fn build(
     constants: &Constants,
     layouts: Layouts,
     entry: &EntryPoint,
+    ports: &Ports,
 ) -> Result<Built, SpirvError> {
     let reachable = reachable_functions(module, entry.function)?;
     let ids = (0..).map(FunctionId::from_index);
@@ -83,6 +93,8 @@ pub fn build(
         dispatch,
         module,
         constants,
+        ports,
+        sinks: Vec::new(),
         layouts,
         files: files::Files::new(dispatch, module),
         maps,
@@ -93,9 +105,12 @@ pub fn build(
         variables: FxHashMap::default(),
         described: FxHashMap::default(),
         initialized_globals: Vec::new(),
+        first_shared_block: None,
         places: vec![places::Place::default(); module.instructions().len()],
     };
     builder.add_globals();
+    builder.add_sinks(entry);
+    builder.add_addressed_memory();
     for &body in &bodies {
         builder.add_places(body);
     }
@@ -103,16 +118,24 @@ pub fn build(
         builder.add_locals(body);
         builder.add_sites(body);
     }
-    builder.add_feeds(&bodies);
-    let Builder { mut maps, layouts, files, probes, memories, places, .. } = builder;
+    builder.add_data_flow(&bodies);
+    let Builder { mut maps, layouts, files, probes, memories, places, sinks, .. } = builder;
     maps.files = files.table;
+    let mut flows: FxHashMap<Id, Flow> =
+        reachable.into_iter().map(|(function, flow)| (function.id, flow)).collect();
+    // What a matrix op applies to its elements runs as a part of that op, and has no sites.
+    for callback in module.instructions().iter().filter_map(|inst| module.matrix_callback(inst)) {
+        let reached = reachable_functions(module, callback)?;
+        flows.extend(reached.into_iter().map(|(function, flow)| (function.id, flow)));
+    }
     maps.types = layouts.types().clone();
     Ok(Built {
         maps,
         layouts,
         probes,
-        flows: reachable.into_iter().map(|(function, flow)| (function.id, flow)).collect(),
+        flows,
         memories,
+        sinks,
         locations: places.iter().map(|place| place.location).collect(),
     })
 }

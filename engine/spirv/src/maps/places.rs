@@ -105,8 +105,9 @@ impl<'a> Builder<'a> {
         for place in places {
             place.location = place.location.or(location);
         }
-        // glslang appends the parameter types to a function's name.
-        let name = (described.and_then(|debug| debug.text(0)))
+        // glslang appends the parameter types to a function's name, and dxc describes an entry point
+        // as its own wrapper.
+        let name = (described.and_then(|debug| debug.text(0)).filter(|name| name != "__dxc_setup"))
             .or_else(|| Some(self.module.name(body.function.id)?.split('(').next()?.to_owned()))
             .or_else(|| (body.id.0 == 0).then(|| self.dispatch.entry.clone()))
             .unwrap_or_else(|| body.function.id.to_string());

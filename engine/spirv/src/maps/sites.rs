@@ -7,8 +7,8 @@ use trace_format::{
 };
 
 use super::constructs::Shape;
+use super::data_flow::Inputs;
 use super::debug_info::{self, DebugInst};
-use super::feeds::Inputs;
 use super::{Body, Builder};
 use crate::{
     ExtSet, Id, Instruction, Layouts, PointerPath, Probe, Source, WaveCall, When, switch_cases,
@@ -16,7 +16,7 @@ use crate::{
 
 /// The instruction that sites are being added to.
 #[derive(Clone, Copy)]
-struct Spot<'a> {
+pub(super) struct Spot<'a> {
     body: Body<'a>,
     block: usize,
     position: usize,
@@ -69,7 +69,13 @@ impl Builder<'_> {
         }
     }
 
-    fn add(&mut self, spot: Spot<'_>, when: When, kind: SiteKind, fields: Fields) -> SiteId {
+    pub(super) fn add(
+        &mut self,
+        spot: Spot<'_>,
+        when: When,
+        kind: SiteKind,
+        fields: Fields,
+    ) -> SiteId {
         let place = self.places[spot.position];
         self.probes.push(Probe { when, sources: fields.iter().map(|field| field.2).collect() });
         self.inputs.push(Inputs::new(spot.body.id, spot.block));
@@ -80,8 +86,9 @@ impl Builder<'_> {
             construct: spot.construct,
             instruction: spot.position as u32,
             fields: fields.into_iter().map(|(role, ty, _)| Field { role, ty }).collect(),
-            feeds: Vec::new(),
-            index_feeds: Vec::new(),
+            value: None,
+            index: None,
+            writes: None,
         })
     }
 
@@ -89,23 +96,33 @@ impl Builder<'_> {
         self.maps.sites[site].location = location.or(self.maps.sites[site].location);
     }
 
-    fn value(&self, role: Role, id: Id) -> (Role, TypeId, Source) {
+    pub(super) fn value(&self, role: Role, id: Id) -> (Role, TypeId, Source) {
         (role, self.layouts.of(self.module.type_of(id)), Source::Value(id))
     }
 
-    fn path(&self, pointer: Id) -> Option<PointerPath> {
+    pub(super) fn path(&self, pointer: Id) -> Option<PointerPath> {
         PointerPath::new(self.module, self.constants, &self.layouts, pointer)
+    }
+
+    /// The values that a pointer into memory is computed from.
+    pub(super) fn address_operands(&self, pointer: Id) -> Vec<Id> {
+        let module = self.module;
+        let (root, mut operands) = module.pointer_links(pointer);
+        operands.extend(Some(root).filter(|&root| module.is_address(module.type_of(root))));
+        operands
     }
 
     /// Globals and parameters have their values before the first line.
     fn add_entry_writes(&mut self, spot: Spot<'_>) {
         if spot.body.id.0 == 0 {
+            self.add_sink_sites(spot, true);
             for global in self.initialized_globals.clone() {
                 self.add_local_write(spot, global, None);
             }
         }
         for &parameter in &spot.body.function.parameters {
             let site = match self.module.storage_of(parameter) {
+                Some(StorageClass::PhysicalStorageBuffer) => self.add_value_write(spot, parameter),
                 Some(_) if self.variables.contains_key(&parameter) => {
                     self.add_local_write(spot, parameter, None)
                 }
@@ -124,27 +141,31 @@ impl Builder<'_> {
     }
 
     /// A write through a pointer to a thread's own variable, of a value or of whatever is there now.
-    fn add_local_write(
+    pub(super) fn add_local_write(
         &mut self,
         spot: Spot<'_>,
         pointer: Id,
         value: Option<Id>,
     ) -> Option<SiteId> {
         let class = self.module.storage_of(pointer)?;
-        matches!(class, StorageClass::Function | StorageClass::Private | StorageClass::Input)
-            .then_some(())?;
+        use StorageClass::{Function, Input, Output, Private};
+        matches!(class, Function | Private | Input | Output).then_some(())?;
         let path = self.path(pointer)?;
         let site = match self.variables.get(&path.root) {
             Some(&variable) => {
-                let source = value.map_or(Source::Contents(pointer), Source::Value);
-                let offset = (Role::Offset, Layouts::UINT, Source::ScalarOffset(pointer));
-                let fields = vec![offset, (Role::Value, path.ty, source)];
+                let whole = value.filter(|_| path.own_element.is_none());
+                let source = whole.map_or(Source::Contents(pointer), Source::Value);
+                let mut fields = vec![(Role::Offset, Layouts::UINT, Source::ScalarOffset(pointer))];
+                fields.extend(path.own_element.map(|index| self.value(Role::Selector, index)));
+                fields.push((Role::Value, path.ty, source));
                 self.add(spot, When::After, SiteKind::Write(variable), fields)
             }
             None => self.add(spot, When::After, SiteKind::Temporary, Vec::new()),
         };
         let inputs = &mut self.inputs[site];
-        (inputs.values, inputs.writes) = (value.into_iter().collect(), Some(path.root));
+        (inputs.values, inputs.writes) = (value.into_iter().collect(), Some(pointer));
+        // The other elements of a matrix come from the matrix as it was.
+        inputs.values.extend(path.own_element.map(|_| pointer));
         inputs.indices = self.module.pointer_links(pointer).1;
         Some(site)
     }
@@ -171,6 +192,12 @@ impl Builder<'_> {
 
     fn add_instruction(&mut self, spot: Spot<'_>, inst: &Instruction) {
         let module = self.module;
+        if self.add_image_access(spot, inst) {
+            return;
+        }
+        if self.add_matrix_site(spot, inst) {
+            return;
+        }
         let result = self.value(Role::Result, inst.result);
         match inst.op {
             Op::Load if module.is_shared(inst.id(0)) => {
@@ -187,7 +214,11 @@ impl Builder<'_> {
             }
             Op::ImageWrite => self.add_access(spot, inst, SiteKind::Store, inst.id(2)),
             Op::Store => drop(self.add_local_write(spot, inst.id(0), Some(inst.id(1)))),
-            Op::CopyMemory => drop(self.add_local_write(spot, inst.id(0), None)),
+            Op::CopyMemory => {
+                if let Some(site) = self.add_local_write(spot, inst.id(0), None) {
+                    self.inputs[site].values = vec![inst.id(1)];
+                }
+            }
             Op::FunctionCall => self.add_call(spot, inst),
             Op::ControlBarrier | Op::MemoryBarrier => {
                 let barrier = match self.constants.word(inst.id(0)).and_then(Scope::from_u32) {
@@ -197,6 +228,7 @@ impl Builder<'_> {
                 };
                 self.add(spot, When::Before, SiteKind::Barrier(barrier), Vec::new());
             }
+            Op::DemoteToHelperInvocation => self.add_demotion(spot),
             Op::ExtInst => self.add_extended(spot, inst),
             _ => {
                 if let Some(call) = WaveCall::decode(inst, self.constants) {
@@ -212,7 +244,7 @@ impl Builder<'_> {
                     inputs.defines = Some(inst.result);
                 } else if let Some(atomic) = crate::Atomic::decode(inst) {
                     let operand = atomic.value.unwrap_or_default();
-                    self.add_access(spot, inst, SiteKind::Atomic(atomic.name.to_owned()), operand);
+                    self.add_access(spot, inst, SiteKind::Atomic(atomic.kind), operand);
                 }
             }
         }
@@ -248,9 +280,9 @@ impl Builder<'_> {
             fields.push((Role::Stored, ty, Source::Stored));
         }
         let site = self.add(spot, When::After, kind, fields);
+        let operands = self.address_operands(inst.id(0));
         let inputs = &mut self.inputs[site];
-        inputs.indices =
-            if is_texel { vec![inst.id(1)] } else { module.pointer_links(inst.id(0)).1 };
+        inputs.indices = if is_texel { vec![inst.id(1)] } else { operands };
         inputs.values.extend(Some(value).filter(|&value| value != inst.result));
         inputs.defines = Some(inst.result);
     }
@@ -265,7 +297,7 @@ impl Builder<'_> {
             if self.may_write(inst.id(0), parameter)
                 && let Some(site) = self.add_local_write(spot, argument, None)
             {
-                self.inputs[site].written_through = Some(parameter);
+                self.inputs[site].values = vec![parameter];
             }
         }
     }
@@ -331,7 +363,16 @@ impl Builder<'_> {
                 let cases = cases.map(|(bits, label)| (bits, line(label))).collect();
                 SiteKind::Switch { construct: opens, cases }
             }
+            (Op::Return, _) if spot.body.id.0 == 0 && self.dispatch.draw.is_some() => {
+                self.add_sink_sites(spot, false);
+                self.add(spot, When::After, SiteKind::Return, Vec::new());
+                return;
+            }
             (Op::Return | Op::ReturnValue, _) => SiteKind::Return,
+            (Op::Kill | Op::TerminateInvocation, _) => {
+                self.add(spot, When::Before, SiteKind::Terminate, Vec::new());
+                return;
+            }
             _ => match &shape.jumps[spot.block] {
                 Some(jump) => jump.clone(),
                 None => return,

@@ -175,7 +175,7 @@ impl Builder<'_> {
     }
 
     /// An `OpName`, unless it is one that glslang or dxc gives to its temporaries.
-    fn user_name(&self, id: Id) -> Option<String> {
+    pub(super) fn user_name(&self, id: Id) -> Option<String> {
         self.module.name(id).filter(|name| name != "param" && !name.contains(".var."))
     }
 }

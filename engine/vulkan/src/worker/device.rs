@@ -10,8 +10,8 @@ use crate::features::Feature;
 use crate::protocol::{Failure, Job};
 
 pub struct Device {
-    /// Its number, and the features and extensions that are on.
-    terms: (usize, Vec<String>, Vec<String>),
+    /// Its number, the features and extensions that are on, and whether it was opened to draw.
+    terms: (usize, Vec<String>, Vec<String>, bool),
     pub api: ash::Device,
     pub instance: ash::Instance,
     pub physical: vk::PhysicalDevice,
@@ -38,9 +38,12 @@ impl Device {
             let families = instance.get_physical_device_queue_family_properties(physical);
             (families, instance.get_physical_device_properties(physical))
         };
-        let family =
-            families.iter().position(|it| it.queue_flags.contains(vk::QueueFlags::COMPUTE));
-        let family = family.ok_or_else(|| gone("the chosen one cannot run compute shaders"))?;
+        let (needed, lack) = match job.draw {
+            Some(_) => (vk::QueueFlags::GRAPHICS, "the chosen one cannot draw"),
+            None => (vk::QueueFlags::COMPUTE, "the chosen one cannot run compute shaders"),
+        };
+        let family = families.iter().position(|it| it.queue_flags.contains(needed));
+        let family = family.ok_or_else(|| gone(lack))?;
         let queues = [vk::DeviceQueueCreateInfo::default()
             .queue_family_index(family as u32)
             .queue_priorities(&[1.0])];
@@ -66,7 +69,12 @@ impl Device {
             let one =
                 vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1);
             Ok(Self {
-                terms: (job.device, job.features.clone(), job.extensions.clone()),
+                terms: (
+                    job.device,
+                    job.features.clone(),
+                    job.extensions.clone(),
+                    job.draw.is_some(),
+                ),
                 queue: api.get_device_queue(family as u32, 0),
                 commands: api.allocate_command_buffers(&one)?[0],
                 timestamps: api.create_query_pool(&timestamps, None)?,
@@ -82,8 +90,9 @@ impl Device {
 
     /// Whether it is what [`Self::open`] would make for this job.
     pub fn suits(&self, job: &Job) -> bool {
-        let (number, features, extensions) = &self.terms;
-        (*number, features, extensions) == (job.device, &job.features, &job.extensions)
+        let (number, features, extensions, draws) = &self.terms;
+        (*number, features, extensions, *draws)
+            == (job.device, &job.features, &job.extensions, job.draw.is_some())
     }
 
     /// Runs the commands that `record` writes, and waits. Later ones and the host see their writes.
@@ -145,13 +154,14 @@ impl Device {
 
 fn feature_structs(job: &Job) -> Vec<FeatureFlags> {
     let mut structs = Vec::<FeatureFlags>::new();
-    for feature in job.features.iter().filter_map(|name| Feature::named(name)) {
-        let known = structs.iter().position(|each| each.structure == feature.structure);
+    let enabled: Vec<_> = job.features.iter().filter_map(|name| Feature::named(name)).collect();
+    for (structure, flag) in enabled.iter().map(|feature| feature.place_among(&enabled)) {
+        let known = structs.iter().position(|each| each.structure == structure);
         let index = known.unwrap_or_else(|| {
-            structs.push(FeatureFlags::new(feature.structure));
+            structs.push(FeatureFlags::new(structure));
             structs.len() - 1
         });
-        structs[index].flags[feature.flag] = vk::TRUE;
+        structs[index].flags[flag] = vk::TRUE;
     }
     structs
 }

@@ -6,7 +6,7 @@ use std::mem::offset_of;
 use ash::vk;
 use trace_format::WAVE_SIZES;
 
-use super::Done;
+use super::{Done, validation};
 use crate::DeviceInfo;
 use crate::features::{FIRST_FLAG, Feature};
 use crate::info::Limits;
@@ -19,7 +19,7 @@ pub struct Instance {
     pub api: ash::Instance,
     pub devices: Vec<vk::PhysicalDevice>,
     /// Keeps the loader loaded.
-    _entry: ash::Entry,
+    entry: ash::Entry,
 }
 
 /// Any struct of features: a header, and room for more flags than any has.
@@ -50,19 +50,30 @@ impl Instance {
         let portability = ash::khr::portability_enumeration::NAME;
         let is_offered =
             |each: &vk::ExtensionProperties| each.extension_name_as_c_str() == Ok(portability);
-        let (application, names) =
-            (vk::ApplicationInfo::default().api_version(VERSION), [portability.as_ptr()]);
+        let application = vk::ApplicationInfo::default().api_version(VERSION);
         let application = application.application_name(c"wavedbg");
+        let (mut names, layers) = (Vec::new(), [validation::LAYER.as_ptr()]);
         let mut info = vk::InstanceCreateInfo::default().application_info(&application);
         if offered.map_err(no_device)?.iter().any(is_offered) {
-            info = info.enabled_extension_names(&names);
+            names.push(portability.as_ptr());
             info.flags = vk::InstanceCreateFlags::ENUMERATE_PORTABILITY_KHR;
         }
+        if validation::is_wanted() {
+            names.push(ash::ext::debug_utils::NAME.as_ptr());
+            info = info.enabled_layer_names(&layers);
+        }
         // SAFETY: `info` and all that it points to outlive the call.
-        let api = unsafe { entry.create_instance(&info, None) }.map_err(no_device)?;
+        let api = unsafe { entry.create_instance(&info.enabled_extension_names(&names), None) };
+        let api = api.map_err(|result| match result {
+            vk::Result::ERROR_LAYER_NOT_PRESENT if validation::is_wanted() => validation::missing(),
+            _ => no_device(result),
+        })?;
+        if validation::is_wanted() {
+            validation::listen(&entry, &api)?;
+        }
         // SAFETY: the instance is alive, and stays so until the process ends.
         let devices = unsafe { api.enumerate_physical_devices() }.map_err(no_device)?;
-        Ok(Self { api, devices, _entry: entry })
+        Ok(Self { api, devices, entry })
     }
 
     pub fn describe(&self) -> Done<Vec<DeviceInfo>> {
@@ -97,6 +108,12 @@ impl Instance {
             let has = |feature: &&Feature| self.has_feature(&info, feature);
             info.features = Feature::all().filter(has).map(|it| it.name.to_owned()).collect();
             self.add_properties(&mut info, &basics.limits);
+        }
+        if info.has("cooperative_matrix") {
+            let api = ash::khr::cooperative_matrix::Instance::new(&self.entry, api);
+            // SAFETY: the device has the extension.
+            let all = unsafe { api.get_physical_device_cooperative_matrix_properties(device) }?;
+            info.matrices = all.iter().filter_map(crate::matrices::Product::of_wave).collect();
         }
         Ok(info)
     }
@@ -147,10 +164,12 @@ impl Instance {
         if waves.supported_stages.contains(compute) {
             info.wave_ops = waves.supported_operations.as_raw();
         }
+        info.wave_stages = waves.supported_stages.as_raw();
         let range = sizes.min_subgroup_size..=sizes.max_subgroup_size;
         info.wave_size = waves.subgroup_size;
-        info.varies_waves =
-            range.start() != range.end() && sizes.required_subgroup_size_stages.contains(compute);
+        let has_several = range.start() != range.end();
+        info.varies_waves = has_several && sizes.required_subgroup_size_stages.contains(compute);
+        info.picks_waves = has_several && !info.varies_waves;
         info.wave_sizes = match info.varies_waves {
             true => WAVE_SIZES.into_iter().filter(|size| range.contains(size)).collect(),
             false => vec![waves.subgroup_size],
@@ -169,9 +188,23 @@ impl Instance {
             storage_bytes: storage_bytes.min(allocations.max_memory_allocation_size),
             uniform_bytes: limits.max_uniform_buffer_range,
             texels: limits.max_texel_buffer_elements,
+            storage_alignment: limits.min_storage_buffer_offset_alignment,
+            uniform_alignment: limits.min_uniform_buffer_offset_alignment,
+            texel_alignment: limits.min_texel_buffer_offset_alignment,
             sets: limits.max_bound_descriptor_sets,
             storage_buffers: limits.max_per_stage_descriptor_storage_buffers,
             uniform_buffers: limits.max_per_stage_descriptor_uniform_buffers,
+            sampled_images: limits.max_per_stage_descriptor_sampled_images,
+            storage_images: limits.max_per_stage_descriptor_storage_images,
+            samplers: limits.max_per_stage_descriptor_samplers,
+            targets: limits.max_color_attachments,
+            attributes: limits.max_vertex_input_attributes.min(limits.max_vertex_input_bindings),
+            vertex_stride: limits.max_vertex_input_binding_stride,
+            varyings: limits.max_vertex_output_components.min(limits.max_fragment_input_components)
+                / 4,
+            side: limits.max_framebuffer_width.min(limits.max_framebuffer_height),
+            lod_bias: limits.max_sampler_lod_bias.to_bits(),
+            anisotropy: limits.max_sampler_anisotropy.to_bits(),
             memory_bytes: heaps.map(|heap| heap.size).max().unwrap_or(0),
         };
     }

@@ -1,6 +1,6 @@
 //! Buffers in device memory, and the host's window on them.
 
-use ash::vk::{self, BufferUsageFlags as Usage, MemoryPropertyFlags as Property};
+use ash::vk::{self, BufferUsageFlags as Usage, DescriptorType, MemoryPropertyFlags as Property};
 
 use super::Done;
 use super::device::Device;
@@ -24,37 +24,50 @@ pub struct Window {
 }
 
 impl Buffer {
-    /// In device memory, for any kind of descriptor.
-    pub fn new(device: &Device, size: u64) -> Done<Self> {
-        let usage = Usage::STORAGE_BUFFER
-            | Usage::UNIFORM_BUFFER
-            | Usage::STORAGE_TEXEL_BUFFER
-            | Usage::UNIFORM_TEXEL_BUFFER;
+    /// In device memory, for one usage and these kinds of descriptor alone: the format of a texel view must
+    /// support each usage of its buffer.
+    pub fn new(
+        device: &Device,
+        size: u64,
+        kinds: impl IntoIterator<Item = DescriptorType>,
+        first: Usage,
+    ) -> Done<Self> {
+        let usage_of = |kind| match kind {
+            DescriptorType::UNIFORM_BUFFER => Usage::UNIFORM_BUFFER,
+            DescriptorType::UNIFORM_TEXEL_BUFFER => Usage::UNIFORM_TEXEL_BUFFER,
+            DescriptorType::STORAGE_TEXEL_BUFFER => Usage::STORAGE_TEXEL_BUFFER,
+            _ => Usage::STORAGE_BUFFER,
+        };
+        let usage = kinds.into_iter().fold(first, |usage, kind| usage | usage_of(kind));
         Self::allocate(device, size, usage, &[Property::DEVICE_LOCAL])
     }
 
     /// `choices` are the properties of its memory, the best first.
     fn allocate(device: &Device, size: u64, usage: Usage, choices: &[Property]) -> Done<Self> {
         let info = vk::BufferCreateInfo::default()
-            .size(size.max(1).next_multiple_of(SLACK))
+            .size(size.next_multiple_of(SLACK) + SLACK)
             .usage(usage | Usage::TRANSFER_SRC | Usage::TRANSFER_DST);
         // SAFETY: the size is not zero, and the memory is of the size and a type that the buffer asks for.
         unsafe {
             let handle = device.api.create_buffer(&info, None)?;
             let needs = device.api.get_buffer_memory_requirements(handle);
-            let offered = device.instance.get_physical_device_memory_properties(device.physical);
-            let kind = choices.iter().find_map(|&wanted| {
-                (0..).zip(offered.memory_types_as_slice()).find(|(index, kind)| {
-                    needs.memory_type_bits >> index & 1 == 1 && kind.property_flags.contains(wanted)
-                })
-            });
-            let (kind, _) =
-                kind.ok_or(Failure::Other("it has no memory for a buffer".to_owned()))?;
-            let info = vk::MemoryAllocateInfo::default().allocation_size(needs.size);
-            let memory = device.api.allocate_memory(&info.memory_type_index(kind), None)?;
+            let mut addressed = vk::MemoryAllocateFlagsInfo::default()
+                .flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
+            let mut info = vk::MemoryAllocateInfo::default();
+            if usage.contains(Usage::SHADER_DEVICE_ADDRESS) {
+                info = info.push_next(&mut addressed);
+            }
+            let memory = allocate(device, needs, choices, info)?;
             device.api.bind_buffer_memory(handle, memory, 0)?;
             Ok(Self { handle, memory, size })
         }
+    }
+
+    /// Only for one that was made to have an address.
+    pub fn address(&self, device: &Device) -> u64 {
+        let info = vk::BufferDeviceAddressInfo::default().buffer(self.handle);
+        // SAFETY: the device has Vulkan 1.2 and the feature, and the buffer has the usage.
+        unsafe { device.api.get_buffer_device_address(&info) }
     }
 
     /// Sets its first bytes to zero, or all of them.
@@ -73,6 +86,27 @@ impl Buffer {
             device.api.free_memory(self.memory, None);
         }
     }
+}
+
+/// `choices` are the properties of the memory, the best first.
+pub fn allocate(
+    device: &Device,
+    needs: vk::MemoryRequirements,
+    choices: &[Property],
+    info: vk::MemoryAllocateInfo<'_>,
+) -> Done<vk::DeviceMemory> {
+    // SAFETY: the physical device is one of this instance.
+    let offered = unsafe { device.instance.get_physical_device_memory_properties(device.physical) };
+    let kind = choices.iter().find_map(|&wanted| {
+        (0..).zip(offered.memory_types_as_slice()).find(|(index, kind)| {
+            needs.memory_type_bits >> index & 1 == 1 && kind.property_flags.contains(wanted)
+        })
+    });
+    let (kind, _) = kind.ok_or(Failure::Other("it has no fit kind of memory".to_owned()))?;
+    // SAFETY: the type is one of the device's, and `info` outlives the call.
+    Ok(unsafe {
+        device.api.allocate_memory(&info.allocation_size(needs.size).memory_type_index(kind), None)
+    }?)
 }
 
 impl Window {

@@ -7,9 +7,12 @@
 
 mod descriptors;
 mod device;
+mod draw;
+mod images;
 mod instance;
 mod memory;
 mod session;
+mod validation;
 
 use std::io::{self, BufReader, BufWriter};
 use std::sync::mpsc;
@@ -53,6 +56,7 @@ pub fn serve() -> ! {
     let (mut worker, mut output) = (Worker::default(), BufWriter::new(io::stdout()));
     for (request, blobs) in requests {
         let answer = worker.answer(request, blobs);
+        let answer = validation::check().and(answer);
         let (reply, blobs) = answer.unwrap_or_else(|failure| (Reply::Failed(failure), Vec::new()));
         let blobs: Vec<&[u8]> = blobs.iter().map(Vec::as_slice).collect();
         if protocol::send(&mut output, &reply, &blobs).is_err() {
@@ -86,16 +90,19 @@ impl Worker {
             (Request::Open(job), session) => {
                 self.spare.take_if(|spare| !spare.suits(&job)).into_iter().for_each(Device::close);
                 let device = self.spare.take().map_or_else(|| Device::open(instance, &job), Ok)?;
-                *session = Some(Session::open(device, job, blobs)?);
+                *session = Some(Session::open(device, *job, blobs)?);
             }
             (Request::Close, session) => self.spare = session.take().map(Session::close),
             (_, None) => return Err(Failure::Other("no device is open".to_owned())),
-            (Request::Compile, Some(session)) => session.compile(&blobs.concat())?,
+            (Request::Compile, Some(session)) => session.compile(&blobs)?,
             (Request::Reset { log }, Some(session)) => session.reset(log)?,
             (Request::Dispatch(groups), Some(session)) => {
                 return Ok((Reply::Dispatched(session.dispatch(groups)?), Vec::new()));
             }
             (Request::ReadOutputs, Some(session)) => return Ok((Reply::Done, session.outputs()?)),
+            (Request::ReadBuffer(index), Some(session)) => {
+                return Ok((Reply::Done, vec![session.buffer(index)?]));
+            }
             (Request::ReadLog(bytes), Some(session)) => {
                 return Ok((Reply::Done, vec![session.log(bytes)?]));
             }

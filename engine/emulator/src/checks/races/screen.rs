@@ -1,0 +1,184 @@
+//! The quick first stage of the race check. It only notices that two threads have touched one granule
+//! between two barriers in ways that could race. It never misses that; [`super::records`] judges it.
+
+use super::overlaps::{ATOMIC, PAGE, READ, Touched, WRITTEN};
+use super::records::Accesses;
+use crate::lanes::{Bytes, CHUNK, Chunk, Isa, by_lane, run_start};
+use crate::layout::Usage;
+use crate::mask::Ones;
+
+/// A granule's *mark* holds, from the lowest bit: the three kinds of access in its phase, whether
+/// several threads made them, the kinds in the whole workgroup, the first thread's slot, the phase.
+const SEVERAL: u32 = 1 << 3;
+const EVER_SHIFT: usize = 4;
+const EVER: u32 = 7 << EVER_SHIFT;
+const SLOT_SHIFT: u32 = 7;
+const PHASE_SHIFT: u32 = 17;
+
+type Mark = [u8; 4];
+
+pub struct Screen {
+    usage: Usage,
+    /// For groupshared memory, one for each granule. For a buffer, a page for each in `opened`.
+    marks: Vec<Mark>,
+    /// For each page of a buffer, the end of its marks; 0 if it has none.
+    table: Vec<u32>,
+    opened: Vec<usize>,
+    /// The time of the barrier at which the phase began, and its number, which is never 0.
+    since: u64,
+    phase: u32,
+}
+
+/// The mark after one more access. `own` has its phase and slot.
+#[inline(always)]
+fn after(mark: u32, own: u32, kind: usize) -> u32 {
+    let difference = mark ^ own;
+    let again = if difference >> SLOT_SHIFT == 0 { mark } else { mark | SEVERAL };
+    let base = if difference >> PHASE_SHIFT == 0 { again } else { own | mark & EVER };
+    base | (1 | 1 << EVER_SHIFT) << kind
+}
+
+/// 1 if several threads did more than only read, or only use atomics.
+#[inline(always)]
+fn suspicion(mark: u32) -> u32 {
+    const HARMLESS: u32 = 0xff | 1 << (SEVERAL | 1 << READ) | 1 << (SEVERAL | 1 << ATOMIC);
+    !HARMLESS >> (mark & 0xf) & 1
+}
+
+impl Screen {
+    pub fn new(usage: Usage) -> Self {
+        let (granules, pages) = match usage.is_buffer() {
+            true => (0, usage.granules().div_ceil(PAGE)),
+            false => (usage.granules() + CHUNK, 0),
+        };
+        let (marks, table) = (vec![[0; 4]; granules], vec![0; pages]);
+        Self { usage, marks, table, opened: Vec::new(), since: 0, phase: 0 }
+    }
+
+    /// Marks the granules at the offsets. True if they may race. `since` is the last barrier's time.
+    #[inline(always)]
+    pub fn access(&mut self, isa: Isa, accesses: Accesses<'_>, kind: usize, since: u64) -> bool {
+        if std::mem::replace(&mut self.since, since) != since {
+            self.next_phase();
+        }
+        let Some(room) = accesses.end.checked_sub(accesses.start) else { return false };
+        let (skip, shift) = (accesses.start as u32, self.usage.shift);
+        let mut suspect = 0;
+        for (chunk, bits) in accesses.threads.chunks() {
+            let offsets = accesses.offsets.chunk(chunk);
+            let bits = bits & isa.nonzero(&by_lane(|at| (offsets[at] < room as u32).into()));
+            let granules = by_lane(|at| offsets[at].wrapping_add(skip) >> shift);
+            let own = self.phase << PHASE_SHIFT | ((chunk * CHUNK) as u32) << SLOT_SHIFT;
+            suspect |= self.mark(isa, &granules, bits, own, kind);
+        }
+        suspect != 0
+    }
+
+    /// Hands over what the workgroup did to each page of a buffer, and forgets it.
+    #[inline(always)]
+    pub fn end_group(&mut self, isa: Isa, mut take: impl FnMut(usize, Touched)) {
+        for (number, page) in self.opened.drain(..).zip(self.marks.as_chunks_mut::<PAGE>().0) {
+            let mut touched = [0; 3];
+            for (part, marks) in page.as_chunks::<CHUNK>().0.iter().enumerate() {
+                for kind in [READ, WRITTEN, ATOMIC] {
+                    let ever =
+                        by_lane(|at| u32::from_le_bytes(marks[at]) & 1 << (EVER_SHIFT + kind));
+                    touched[kind] |= u64::from(isa.nonzero(&ever)) << (part * CHUNK);
+                }
+            }
+            (*page, self.table[number]) = ([[0; 4]; PAGE], 0);
+            take(number, touched);
+        }
+    }
+
+    #[inline(always)]
+    fn next_phase(&mut self) {
+        self.phase += 1;
+        if self.phase >> (u32::BITS - PHASE_SHIFT) != 0 {
+            self.phase = 1;
+            for mark in &mut self.marks {
+                *mark = (u32::from_le_bytes(*mark) & EVER).to_le_bytes();
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn mark(&mut self, isa: Isa, granules: &Chunk, bits: u16, own: u32, kind: usize) -> u32 {
+        if bits == 0 {
+            return 0;
+        } else if let Some(first @ 0..) = run_start::<1>(isa, granules, bits)
+            && (self.table.is_empty() || first as usize % PAGE <= PAGE - CHUNK)
+        {
+            let place = self.place(first as u32);
+            let Some(marks) = self.marks[place..].first_chunk_mut::<CHUNK>() else { return 1 };
+            let old = by_lane(|at| u32::from_le_bytes(marks[at]));
+            let new = by_lane(|at| after(old[at], own | (at as u32) << SLOT_SHIFT, kind));
+            let kept = isa.blend(bits, &new, &old);
+            marks.iter_mut().zip(kept).for_each(|(mark, bits)| *mark = bits.to_le_bytes());
+            return (isa.nonzero(&by_lane(|at| suspicion(new[at]))) & bits).into();
+        }
+        let granules = *granules;
+        isa.run(
+            #[inline(always)]
+            move |isa| self.mark_apart(isa, &granules, bits, own, kind),
+        )
+    }
+
+    #[inline(always)]
+    fn mark_apart(
+        &mut self,
+        isa: Isa,
+        granules: &Chunk,
+        mut bits: u16,
+        own: u32,
+        kind: usize,
+    ) -> u32 {
+        let next = isa.permute(granules, &by_lane(|at| at as u32 + 1));
+        let rises = isa.nonzero(&by_lane(|at| (granules[at] < next[at]).into())) == u16::MAX >> 1;
+        let is_paged = !self.table.is_empty();
+        let pages = by_lane(|at| if is_paged { granules[at] / PAGE as u32 } else { 0 });
+        let mut suspect = 0;
+        if rises && pages[CHUNK - 1] - pages[0] < 3 {
+            // No two lanes meet, so all those of a page can go at once.
+            while bits != 0 {
+                let lane = bits.trailing_zeros() as usize % CHUNK;
+                let these = bits & !isa.nonzero(&by_lane(|at| pages[at] ^ pages[lane]));
+                let moved = (self.place(granules[lane]) as u32).wrapping_sub(granules[lane]);
+                let offsets = by_lane(|at| granules[at].wrapping_add(moved) << 2);
+                let marks = Bytes::writable(self.marks.as_flattened_mut());
+                let Some(old) = marks.gather_words(isa, &offsets, these) else { return 1 };
+                let new = by_lane(|at| after(old[at], own | (at as u32) << SLOT_SHIFT, kind));
+                marks.scatter_words(isa, &offsets, these, &new);
+                suspect |= u32::from(isa.nonzero(&by_lane(|at| suspicion(new[at]))) & these);
+                bits &= !these;
+            }
+        } else if isa.nonzero(&by_lane(|at| granules[at] ^ next[at])) == 0 {
+            // Two lanes on one granule leave the mark that all would.
+            let others = bits & bits.wrapping_sub(1);
+            bits ^= others & others.wrapping_sub(1);
+        }
+        for at in Ones(bits.into()) {
+            let place = self.place(granules[at % CHUNK]);
+            let mark = &mut self.marks[place];
+            let new = after(u32::from_le_bytes(*mark), own | (at as u32) << SLOT_SHIFT, kind);
+            *mark = new.to_le_bytes();
+            suspect |= suspicion(new);
+        }
+        suspect
+    }
+
+    /// The index of a granule's mark.
+    #[inline(always)]
+    fn place(&mut self, granule: u32) -> usize {
+        let (number, within) = (granule as usize / PAGE, granule as usize % PAGE);
+        let Some(end) = self.table.get_mut(number) else { return granule as usize };
+        if *end == 0 {
+            self.opened.push(number);
+            *end = (self.opened.len() * PAGE) as u32;
+            if self.marks.len() < *end as usize {
+                self.marks.resize(*end as usize, [0; 4]);
+            }
+        }
+        *end as usize - PAGE + within
+    }
+}

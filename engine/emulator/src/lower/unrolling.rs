@@ -1,0 +1,130 @@
+//! Loops whose turns are all known are lowered turn by turn. Their counters fold away, and the local
+//! arrays that those index become plain values.
+//!
+//! Each loop is simply tried. One that fails is taken back, noted and lowered as a loop. The choice must
+//! not depend on checks or probes, since waves take their turns by the loops that are left.
+
+use rustc_hash::FxHashSet;
+
+use super::Lowering;
+use super::builder::Checkpoint;
+use super::control::Frame;
+use super::value::Value;
+
+const MAX_TURNS: usize = 128;
+/// The most instructions of a loop with all its turns: of any, and of one that indexes a local array.
+const MAX_WORK: usize = 400;
+const MAX_WORK_FOR_ARRAYS: usize = 2500;
+/// The most instructions of a program, past which no loop is unrolled.
+const MAX_TOTAL_WORK: usize = 50_000;
+/// The most turns of all loops together, which bounds the work even if all of it folds.
+const MAX_TOTAL_TURNS: usize = 20_000;
+
+/// Which loops stay loops, by the positions of their headers in the module.
+#[derive(Clone, Default)]
+pub enum Rolled {
+    #[default]
+    All,
+    /// These, and those that turn out not to be worth unrolling.
+    SoFar(FxHashSet<usize>),
+    /// These, and no others for their size.
+    Only(FxHashSet<usize>),
+}
+
+/// What has been lowered so far.
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+    pub turns: usize,
+    /// Atomics and reads that may poll them.
+    pub polls: usize,
+    /// Indices into local arrays that are no constants of the module.
+    pub local_indices: usize,
+}
+
+/// A loop that is being unrolled.
+pub struct Unrolling {
+    pub header: usize,
+    pub merge: usize,
+    /// Whether an edge leads out of it.
+    pub is_left: bool,
+    turns: usize,
+    /// How things stood before it.
+    checkpoint: Checkpoint,
+    state: Vec<Value>,
+    tally: Tally,
+}
+
+impl Rolled {
+    pub fn settled(self) -> Self {
+        if let Self::SoFar(known) = self { Self::Only(known) } else { self }
+    }
+}
+
+impl<'a> Lowering<'a> {
+    /// False if the loop stays one.
+    pub(super) fn begin_unrolling(
+        &mut self,
+        frame: &mut Frame<'a>,
+        header: usize,
+        merge: usize,
+    ) -> bool {
+        let (Rolled::SoFar(known) | Rolled::Only(known)) = &*self.rolled else { return false };
+        let blocks = &frame.flow.blocks;
+        let is_reached = |block: usize| blocks[block].dominator.is_some();
+        let is_worth_trying = header < merge
+            && !known.contains(&blocks[header].range.start)
+            && blocks[header].continue_target.is_some_and(is_reached)
+            && frame.arrivals[header..merge].iter().all(Vec::is_empty);
+        self.tally.turns += usize::from(is_worth_trying);
+        frame.unrollings.extend(is_worth_trying.then(|| {
+            let (checkpoint, state, tally) = (self.b.checkpoint(), self.state.clone(), self.tally);
+            Unrolling { header, merge, is_left: false, turns: 0, checkpoint, state, tally }
+        }));
+        is_worth_trying
+    }
+
+    /// The block to lower after this one: the next, or the header of a loop that is being unrolled.
+    pub(super) fn next_block(&mut self, frame: &mut Frame<'a>, index: usize) -> usize {
+        while let Some(mut it) = frame.unrollings.pop_if(|it| it.is_left || it.merge <= index + 1) {
+            let header = it.header;
+            if self.is_too_large() || frame.arrivals[header..it.merge].iter().all(Vec::is_empty) {
+                continue;
+            }
+            (it.turns, self.tally.turns) = (it.turns + 1, self.tally.turns + 1);
+            // Lanes that leave while others stay would need the values of their own last turn.
+            if !it.is_left && self.is_worth_another_turn(&it) {
+                frame.unrollings.push(it);
+            } else {
+                self.take_back(frame, it);
+            }
+            return header;
+        }
+        index + 1
+    }
+
+    fn is_worth_another_turn(&self, unrolling: &Unrolling) -> bool {
+        let (before, now) = (unrolling.tally, self.tally);
+        let work = self.b.work - unrolling.checkpoint.work;
+        let pays = match now.local_indices > before.local_indices {
+            true => work <= MAX_WORK_FOR_ARRAYS,
+            false => work <= MAX_WORK && self.b.current() == unrolling.checkpoint.block,
+        };
+        let is_small = pays && self.b.work <= MAX_TOTAL_WORK && now.turns <= MAX_TOTAL_TURNS;
+        (is_small || matches!(self.rolled, Rolled::Only(_)))
+            && now.polls == before.polls
+            && unrolling.turns <= MAX_TURNS
+    }
+
+    /// Undoes all since the loop began, and leads to its header again.
+    fn take_back(&mut self, frame: &mut Frame<'a>, unrolling: Unrolling) {
+        let Unrolling { header, merge, checkpoint, state, tally, .. } = unrolling;
+        if let Rolled::SoFar(known) | Rolled::Only(known) = self.rolled {
+            known.insert(frame.flow.blocks[header].range.start);
+        }
+        frame.forget(header..merge, checkpoint.block);
+        self.b.roll_back(checkpoint);
+        (self.state, self.tally) = (state, Tally { turns: self.tally.turns, ..tally });
+        let arrival = self.jump(Vec::new());
+        frame.arrivals[header].push(arrival);
+    }
+}

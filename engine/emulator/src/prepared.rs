@@ -1,0 +1,219 @@
+//! A shader that is lowered once and runs many times, and the rule for when it may.
+
+use std::sync::{Arc, OnceLock};
+
+use trace_format::{
+    Blend, DepthTest, Dispatch, Fill, Format, Helpers, Language, Record, Rejoin, RunOptions,
+    Sampler, ShaderStage, SourceFile, SwitchGrouping, WAVE_SIZES,
+};
+use wavedbg_spirv::Plan;
+
+use crate::fill::{fills, slot_threads};
+use crate::job::{Job, MAX_REGISTER_BYTES, register_slots};
+use crate::lanes::Isa;
+use crate::lower::{Followed, Rolled, Target, lower};
+use crate::program::Program;
+use crate::robustness::Robustness;
+use crate::sources::Sources;
+use crate::{Control, EmulatorError, Outcome, passes, workers};
+
+/// All that a plan and a lowered program depend on. Lowering sees nothing else of a dispatch.
+///
+/// Runs with equal keys can share one [`Prepared`]. They may differ in their buffers, in the views
+/// and the number of the descriptors of those, in the texels of their images, in push constants and workgroup counts, and in the order,
+/// a high step limit and which workgroups are recorded.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ProgramKey {
+    module: Arc<Vec<u32>>,
+    entry: String,
+    sources: Vec<SourceFile>,
+    specialization: Vec<(u32, u64)>,
+    pub(crate) language: Language,
+    pub(crate) robustness: Robustness,
+    /// By set and binding, the formats of the views, wherever they are more than bytes.
+    pub(crate) formats: Vec<((u32, u32), Vec<Format>)>,
+    pub(crate) samplers: Vec<((u32, u32), Vec<Sampler>)>,
+    pub(crate) wave_size: u32,
+    pub(crate) switch: SwitchGrouping,
+    pub(crate) rejoin: Rejoin,
+    fill: Fill,
+    pub(crate) stage: ShaderStage,
+    pub(crate) helpers: Helpers,
+    pub(crate) depth: Option<DepthTest>,
+    pub(crate) blend: Option<Blend>,
+    pub(crate) checks: bool,
+    /// Whether any workgroup is recorded.
+    records: bool,
+    /// False under a step limit so low that a short loop could pass it.
+    unrolls: bool,
+}
+
+impl ProgramKey {
+    pub fn new(dispatch: &Dispatch, options: &RunOptions) -> Self {
+        let formats = dispatch.bindings.iter().filter_map(|slot| {
+            let mut formats: Vec<_> = slot.views.iter().map(|view| view.format).collect();
+            if formats.iter().all(|format| format.image().is_none()) {
+                formats.dedup();
+            }
+            let matters = formats.iter().any(|&format| format != Format::Bytes);
+            matters.then_some(((slot.set, slot.binding), formats))
+        });
+        Self {
+            module: dispatch.module.clone(),
+            entry: dispatch.entry.clone(),
+            sources: dispatch.sources.values().to_vec(),
+            specialization: dispatch.specialization.clone(),
+            language: dispatch.language,
+            robustness: Robustness::of(dispatch),
+            formats: formats.collect(),
+            samplers: (dispatch.bindings.iter().filter(|slot| !slot.samplers.is_empty()))
+                .map(|slot| ((slot.set, slot.binding), slot.samplers.clone()))
+                .collect(),
+            wave_size: options.wave_size,
+            switch: options.schedule.switch,
+            rejoin: options.schedule.rejoin,
+            // A draw packs its waves as it runs.
+            fill: if dispatch.draw.is_some() { Fill::InOrder } else { options.schedule.fill },
+            stage: dispatch.stage(),
+            helpers: options.schedule.helpers,
+            depth: dispatch.draw.as_ref().and_then(|draw| draw.depth),
+            blend: dispatch.draw.as_ref().and_then(|draw| draw.blend),
+            checks: options.checks,
+            records: options.record != Record::Groups(Vec::new()),
+            unrolls: options.max_steps.is_none_or(|limit| limit >= 1 << 20),
+        }
+    }
+}
+
+/// A lowered shader. It holds no buffer.
+#[derive(Debug)]
+pub struct Prepared {
+    key: ProgramKey,
+    plan: Arc<Plan>,
+    programs: Programs,
+}
+
+impl Prepared {
+    /// Lowers the dispatch that `plan` was made from.
+    pub fn new(
+        dispatch: &Dispatch,
+        plan: Arc<Plan>,
+        options: &RunOptions,
+    ) -> Result<Self, EmulatorError> {
+        let key = ProgramKey::new(dispatch, options);
+        Ok(Self { programs: Programs::new(dispatch, &key, &plan, Isa::best())?, key, plan })
+    }
+
+    pub fn key(&self) -> &ProgramKey {
+        &self.key
+    }
+
+    pub fn plan(&self) -> &Arc<Plan> {
+        &self.plan
+    }
+
+    /// Runs a dispatch with the same [`ProgramKey`], and refuses any other.
+    pub fn run(
+        &self,
+        dispatch: &Dispatch,
+        options: &RunOptions,
+        control: Control<'_>,
+    ) -> Result<Outcome, EmulatorError> {
+        if ProgramKey::new(dispatch, options) != self.key {
+            return Err(EmulatorError::OtherProgram);
+        }
+        self.programs.run(dispatch, &self.plan, options, control)
+    }
+}
+
+/// The programs of one key, for one kind of CPU.
+#[derive(Debug)]
+pub(crate) struct Programs {
+    pub isa: Isa,
+    pub fill: Fill,
+    pub sources: Sources,
+    pub plain: Program,
+    /// The same with probes, if any workgroup is recorded.
+    pub recording: Option<Program>,
+    /// The same again for each thing that an experiment follows, once one has needed it.
+    followers: [OnceLock<Option<Box<Self>>>; 2],
+}
+
+impl Programs {
+    pub fn new(
+        dispatch: &Dispatch,
+        key: &ProgramKey,
+        plan: &Plan,
+        isa: Isa,
+    ) -> Result<Self, EmulatorError> {
+        Self::compile(dispatch, key, plan, isa, None)
+    }
+
+    /// The same job with the programs of an experiment. None if those would be too large.
+    pub fn following<'a>(&'a self, job: &Job<'a>, followed: Followed) -> Option<Job<'a>> {
+        let programs = self.followers[followed as usize].get_or_init(|| {
+            let key = ProgramKey::new(job.dispatch, job.options);
+            let key = ProgramKey { records: key.records && followed == Followed::Numbers, ..key };
+            Self::compile(job.dispatch, &key, job.plan, self.isa, Some(followed)).ok().map(Box::new)
+        });
+        let own = Job::new(programs.as_ref()?, job.dispatch, job.plan, job.options, job.control);
+        Some(Job { drawing: job.drawing, ..own.ok()? })
+    }
+
+    fn compile(
+        dispatch: &Dispatch,
+        key: &ProgramKey,
+        plan: &Plan,
+        isa: Isa,
+        follows: Option<Followed>,
+    ) -> Result<Self, EmulatorError> {
+        if !WAVE_SIZES.contains(&key.wave_size) {
+            return Err(EmulatorError::WaveSize(key.wave_size));
+        }
+        let may = |fill: &Fill| fills(dispatch, plan, key.wave_size).contains(fill);
+        let fill = Some(key.fill).filter(may).unwrap_or_default();
+        let used = slot_threads(plan, fill, key.wave_size).len();
+        let (slots, waves) =
+            (register_slots(used, key.wave_size), (used as u32).div_ceil(key.wave_size));
+        let mut sources = Sources::default();
+        // A folded operation could not say where its NaN comes from, nor a turn be moved behind its loop.
+        let unrolls = key.unrolls
+            && follows != Some(Followed::Numbers)
+            && key.rejoin != Rejoin::ExitsBehindLoop;
+        let mut rolled = if unrolls { Rolled::SoFar(Default::default()) } else { Rolled::All };
+        let mut compile = |records: bool| {
+            let is_native = isa.vector_bits().is_some();
+            let target = Target { key, plan, waves, records, follows };
+            let mut graph = lower(target, &mut sources, &mut rolled)?;
+            passes::optimize(&mut graph, target, &sources, !is_native);
+            let has_runs = is_native && !records && follows.is_none();
+            let program = passes::allocate(graph, &plan.maps, isa, has_runs);
+            match program.register_bytes(slots) {
+                ..=MAX_REGISTER_BYTES => Ok(program),
+                bytes => Err(EmulatorError::TooMuchMemory {
+                    what: "the variables",
+                    bytes,
+                    limit: MAX_REGISTER_BYTES,
+                }),
+            }
+        };
+        let plain = compile(false)?;
+        let recording = key.records.then(|| compile(true)).transpose()?;
+        Ok(Self { isa, fill, sources, plain, recording, followers: Default::default() })
+    }
+
+    pub fn run(
+        &self,
+        dispatch: &Dispatch,
+        plan: &Plan,
+        options: &RunOptions,
+        control: Control<'_>,
+    ) -> Result<Outcome, EmulatorError> {
+        let job = Job::new(self, dispatch, plan, options, control)?;
+        workers::check_memory(&job)?;
+        if dispatch.draw.is_some() {
+            return crate::draw::run(job, workers::run);
+        }
+        Ok(workers::run(&job))
+    }
+}
