@@ -74,6 +74,7 @@ impl Layouts {
     }
 
     /// The layout of the SPIR-V type `id`.
+    #[inline]
     pub fn of(&self, id: Id) -> TypeId {
         self.by_id.get(&id).copied().unwrap_or(Self::OPAQUE)
     }

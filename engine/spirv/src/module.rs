@@ -248,11 +248,13 @@ impl Module {
     }
 
     /// The position of the instruction that defines `id`.
+    #[inline]
     pub fn position(&self, id: Id) -> Option<usize> {
         self.definitions.get(&id).copied()
     }
 
     /// The instruction that defines `id`.
+    #[inline]
     pub fn def(&self, id: Id) -> Option<&Instruction> {
         self.position(id).map(|index| &self.instructions[index])
     }

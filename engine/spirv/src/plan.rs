@@ -148,6 +148,7 @@ impl Plan {
     }
 
     /// The sites on one side of the instruction at `position`, in order.
+    #[inline]
     pub fn sites_at(&self, position: usize, when: When) -> impl Iterator<Item = SiteId> {
         let sites = self.sites_at.get(&position).into_iter().flatten().copied();
         sites.filter(move |&site| self.probes[site].when == when)

@@ -169,9 +169,9 @@ impl Filler<'_> {
         };
         match self.view.gapless_scalar() {
             Some(scalar) => {
-                let all = data.contents.chunks_exact_mut(scalar.bytes() as usize);
-                for (index, bytes) in (0..count as usize).zip(all) {
-                    put(index, scalar, bytes)?;
+                let size = scalar.bytes() as usize;
+                for index in 0..(count as usize).min(data.contents.len() / size) {
+                    put(index, scalar, &mut data.contents[index * size..][..size])?;
                 }
             }
             None => {
