@@ -37,6 +37,9 @@ pub struct Job<'a> {
     pub wave_size: usize,
     /// See [`register_slots`].
     pub slots: usize,
+    /// The workgroups of a [bundle](crate::bundle), and the slots of each. Without bundles, 1 and all.
+    pub members: usize,
+    pub stride: usize,
     pub group_count: u64,
     pub step_limit: u64,
     /// None for a compute shader.
@@ -56,6 +59,7 @@ impl<'a> Job<'a> {
         let (table, memories) = (MemoryTable::new(dispatch, &plan.maps), plan.maps.memories.iter());
         // An endless loop should stop within seconds, and a larger workgroup takes longer for a step.
         let default_limit = ((1 << 30) / u64::from(plan.maps.group_threads())).min(8_000_000);
+        let slots = register_slots(threads.len(), options.wave_size);
         Ok(Self {
             dispatch,
             plan,
@@ -68,13 +72,20 @@ impl<'a> Job<'a> {
             recording: programs.recording.as_ref(),
             layout: Layout::new(table, memories.map(|(id, _)| id), programs)?,
             everyone: Mask::of((0..threads.len()).filter(|&slot| threads[slot].is_some())),
-            slots: register_slots(threads.len(), options.wave_size),
+            slots,
+            members: 1,
+            stride: slots,
             threads: threads.into_iter().map(Option::unwrap_or_default).collect(),
             wave_size: options.wave_size as usize,
             group_count,
             step_limit: options.max_steps.unwrap_or(default_limit),
             drawing: None,
         })
+    }
+
+    #[inline(always)]
+    pub fn is_bundled(&self) -> bool {
+        self.members > 1
     }
 
     pub fn is_in_buffer(&self, memory: MemoryId) -> bool {
@@ -88,7 +99,7 @@ impl<'a> Job<'a> {
             |memory: MemoryId| self.layout.windows[memory].iter().map(|window| window.allocation);
         let mut operators = vec![None; self.layout.usage.len()];
         let mut matters = false;
-        for inst in self.plain.instructions() {
+        for inst in self.plain.distinct_accesses() {
             let Inst::Atomic(atomic) = inst else { continue };
             let commutes = matches!(atomic.op, AtomicOp::Combine(combiner) if combiner.is_exact());
             for at in allocations(atomic.access.memory).filter(|&at| among(self.layout.usage[at])) {
@@ -105,7 +116,7 @@ impl<'a> Job<'a> {
             }
             _ => false,
         };
-        matters || self.plain.instructions().any(polls)
+        matters || self.plain.distinct_accesses().any(polls)
     }
 }
 

@@ -41,6 +41,11 @@ impl Usage {
     pub fn is_buffer(self) -> bool {
         matches!(self.id, AllocationId::Buffer(_))
     }
+
+    /// For groupshared memory, how far apart the copies of a bundle's members lie.
+    pub fn pitch(self) -> Option<u32> {
+        matches!(self.id, AllocationId::Shared(_)).then(|| self.size.next_multiple_of(8) as u32)
+    }
 }
 
 /// A view, in the form that an access needs.
@@ -107,7 +112,7 @@ impl Layout {
         let mut accesses: Table<MemoryId, (u32, bool)> =
             windows.iter().map(|_| (2, false)).collect();
         let all = [&programs.plain].into_iter().chain(&programs.recording);
-        for inst in all.flat_map(|program| program.instructions()) {
+        for inst in all.flat_map(|program| program.distinct_accesses()) {
             let Some((access, _)) = inst.access() else { continue };
             let (shift, written) = &mut accesses[access.memory];
             *shift = access.bytes.ilog2().min(*shift);
@@ -134,6 +139,23 @@ impl Layout {
             }
         }
         Ok(Self { table, usage, windows })
+    }
+
+    /// The groupshared memory of one workgroup.
+    pub fn shared_bytes(&self) -> u64 {
+        self.usage.iter().filter_map(|usage| usage.pitch()).map(u64::from).sum()
+    }
+
+    /// The same with groupshared memory for this many workgroups. Each view of it reaches to the end
+    /// of the last one's.
+    pub fn repeated(&self, members: usize) -> Self {
+        let (mut all, more) =
+            (self.clone(), |usage: Usage| usage.pitch().unwrap_or(0) * (members as u32 - 1));
+        for window in all.windows.values_mut().iter_mut().flatten() {
+            window.len += more(self.usage[window.allocation]);
+        }
+        all.usage.iter_mut().for_each(|usage| usage.size += more(*usage) as usize);
+        all
     }
 
     /// The first bytes of an allocation before the run; the rest are zero.

@@ -5,6 +5,7 @@
 //! unless workgroups race while the checks are off.
 
 mod alu;
+mod bundle;
 mod checks;
 mod combine;
 mod draw;
@@ -29,6 +30,7 @@ mod sharing;
 mod sources;
 #[cfg(test)]
 mod tests;
+mod worker;
 mod workers;
 
 use trace_format::{BufferId, Dispatch, Execution, RunOptions, Writer};

@@ -2,7 +2,7 @@
 
 use trace_format::{LaneMask, MAX_GROUP_THREADS};
 
-use crate::lanes::CHUNK;
+use crate::lanes::{CHUNK, Chunk};
 
 const MAX_CHUNKS: usize = MAX_GROUP_THREADS as usize / CHUNK;
 
@@ -65,24 +65,32 @@ impl Mask {
         }
     }
 
-    /// Moves the lanes that `leaves` gives for their chunk to an empty mask.
+    /// Moves lanes to an empty mask: those that `leaves` gives for their chunk of `values`.
     #[inline(always)]
-    pub fn move_to(&mut self, other: &mut Self, leaves: impl Fn(usize) -> u16) {
+    pub fn move_to(&mut self, other: &mut Self, values: &[Chunk], leaves: impl Fn(&Chunk) -> u16) {
         // The top bit of each chunk that is not empty, and a factor that puts those side by side.
         const REST: u64 = 0x7fff_7fff_7fff_7fff;
         let tops = |word: u64| (word | ((word & REST) + REST)) & !REST;
         let occupied = |word| (tops(word) >> 15).wrapping_mul(0x0001_0002_0004_0008) >> 48 & 15;
-        let (words, chunks) = (self.used_words(), std::mem::take(&mut self.occupied));
+        let (words, mut all) = (self.used_words().min(self.words.len()), [0; 2]);
         for word in 0..words {
-            let mut leaving = 0;
-            for at in Ones(chunks >> (word * WORD) & ((1 << WORD) - 1)) {
-                leaving |= u64::from(leaves(word * WORD + at)) << (at * CHUNK);
+            // Looking at empty chunks costs less than a branch that the CPU cannot foresee.
+            let (own, mut leaving) = (&values[word * WORD..], 0);
+            if let Some(whole) = own.first_chunk::<WORD>() {
+                for (at, chunk) in whole.iter().enumerate() {
+                    leaving |= u64::from(leaves(chunk)) << (at * CHUNK);
+                }
+            } else {
+                for (at, chunk) in own.iter().enumerate() {
+                    leaving |= u64::from(leaves(chunk)) << (at * CHUNK);
+                }
             }
             let (staying, leaving) = (self.words[word] & !leaving, self.words[word] & leaving);
             (self.words[word], other.words[word]) = (staying, leaving);
-            self.occupied |= occupied(staying) << (word * WORD);
-            other.occupied |= occupied(leaving) << (word * WORD);
+            all[0] |= occupied(staying) << (word * WORD);
+            all[1] |= occupied(leaving) << (word * WORD);
         }
+        [self.occupied, other.occupied] = all;
     }
 
     #[inline(always)]
@@ -159,6 +167,19 @@ impl Mask {
         let end = (u64::BITS - self.occupied.leading_zeros()) as usize * CHUNK;
         let all = (start..end).step_by(size).map(move |start| (start, self.wave(start, size)));
         all.filter(|(_, lanes)| !lanes.is_empty())
+    }
+
+    /// A bit for each `stride` slots that have any. That is a power of two, and there are at most 64.
+    #[inline(always)]
+    pub fn members(&self, stride: usize) -> u64 {
+        let (shift, mut members) = (stride.trailing_zeros(), 0);
+        for (chunk, bits) in self.chunks() {
+            for start in (0..CHUNK).step_by(stride) {
+                let has_any = u32::from(bits >> start) & !(u32::MAX << stride.min(CHUNK)) != 0;
+                members |= u64::from(has_any) << ((chunk * CHUNK + start) >> shift);
+            }
+        }
+        members
     }
 
     /// Every slot of the waves that have any.

@@ -3,14 +3,17 @@
 use std::sync::{Arc, OnceLock};
 
 use trace_format::{
-    Blend, DepthTest, Dispatch, Fill, Format, Helpers, Language, Record, Rejoin, RunOptions,
+    Blend, DepthTest, Dispatch, Fill, Format, Helpers, Language, Maps, Record, Rejoin, RunOptions,
     Sampler, ShaderStage, SourceFile, SwitchGrouping, WAVE_SIZES,
 };
 use wavedbg_spirv::Plan;
 
+use crate::bundle::MAX_MEMBER_SLOTS;
 use crate::fill::{fills, slot_threads};
+use crate::ir::Graph;
 use crate::job::{Job, MAX_REGISTER_BYTES, register_slots};
 use crate::lanes::Isa;
+use crate::layout::Layout;
 use crate::lower::{Followed, Rolled, Target, lower};
 use crate::program::Program;
 use crate::robustness::Robustness;
@@ -135,6 +138,8 @@ pub(crate) struct Programs {
     pub plain: Program,
     /// The same with probes, if any workgroup is recorded.
     pub recording: Option<Program>,
+    /// For small workgroups: the graph of `plain`, and the program for bundles once one has needed it.
+    bundled: Option<(Graph, OnceLock<Program>)>,
     /// The same again for each thing that an experiment follows, once one has needed it.
     followers: [OnceLock<Option<Box<Self>>>; 2],
 }
@@ -160,6 +165,16 @@ impl Programs {
         Some(Job { drawing: job.drawing, ..own.ok()? })
     }
 
+    /// The program for bundles. It depends only on the groupshared memory of the layout.
+    pub fn bundled(&self, layout: &Layout, maps: &Maps) -> Option<&Program> {
+        let (graph, program) = self.bundled.as_ref()?;
+        Some(program.get_or_init(|| {
+            let mut graph = graph.clone();
+            passes::separate_groupshared(&mut graph, layout);
+            passes::allocate(graph, maps, self.isa, self.isa.vector_bits().is_some())
+        }))
+    }
+
     fn compile(
         dispatch: &Dispatch,
         key: &ProgramKey,
@@ -181,13 +196,17 @@ impl Programs {
             && follows != Some(Followed::Numbers)
             && key.rejoin != Rejoin::ExitsBehindLoop;
         let mut rolled = if unrolls { Rolled::SoFar(Default::default()) } else { Rolled::All };
+        let mut bundled = None;
         let mut compile = |records: bool| {
             let is_native = isa.vector_bits().is_some();
             let target = Target { key, plan, waves, records, follows };
             let mut graph = lower(target, &mut sources, &mut rolled)?;
             passes::optimize(&mut graph, target, &sources, !is_native);
-            let has_runs = is_native && !records && follows.is_none();
-            let program = passes::allocate(graph, &plan.maps, isa, has_runs);
+            let is_plain = !records && follows.is_none();
+            if is_plain && used <= MAX_MEMBER_SLOTS && dispatch.draw.is_none() {
+                bundled = Some((graph.clone(), OnceLock::new()));
+            }
+            let program = passes::allocate(graph, &plan.maps, isa, is_native && is_plain);
             match program.register_bytes(slots) {
                 ..=MAX_REGISTER_BYTES => Ok(program),
                 bytes => Err(EmulatorError::TooMuchMemory {
@@ -199,7 +218,7 @@ impl Programs {
         };
         let plain = compile(false)?;
         let recording = key.records.then(|| compile(true)).transpose()?;
-        Ok(Self { isa, fill, sources, plain, recording, followers: Default::default() })
+        Ok(Self { isa, fill, sources, plain, recording, bundled, followers: Default::default() })
     }
 
     pub fn run(

@@ -18,6 +18,11 @@ pub struct Program {
     pub shadows: Range<u32>,
     /// What runs at the entry, and then after each edge.
     pub stretches: Vec<Stretch>,
+    /// The lines that those name, in their order.
+    pub lines: Vec<Location>,
+    /// Its loads, stores and atomics. One stands for all that differ only in their registers and offsets,
+    /// and comes with whether a thread may pass more than one of those, or pass it again.
+    pub accesses: Vec<(Inst, bool)>,
     pub runs: Vec<Run>,
     /// The machine code of its runs that no machine is using.
     pub natives: Mutex<Vec<Native>>,
@@ -51,7 +56,8 @@ pub struct Output {
 /// The code from an edge to the end of its target.
 #[derive(Clone, Debug, Default)]
 pub struct Stretch {
-    pub lines: Vec<Location>,
+    /// Places in [`Program::lines`].
+    pub lines: Vec<u32>,
     /// Whether it prints, or changes a buffer or an image.
     pub writes: bool,
 }
@@ -151,6 +157,11 @@ impl Program {
     /// Every instruction other than plain arithmetic.
     pub fn instructions(&self) -> impl Iterator<Item = &Inst> {
         self.blocks.iter().flat_map(RunBlock::instructions)
+    }
+
+    /// One of each kind of its loads, stores and atomics.
+    pub fn distinct_accesses(&self) -> impl Iterator<Item = &Inst> {
+        self.accesses.iter().map(|(inst, _)| inst)
     }
 
     /// The register of a row.

@@ -18,14 +18,16 @@ pub struct Reached {
 impl Reached {
     /// Adds the stretches of a program that were taken.
     pub(crate) fn add(&mut self, program: &Program, taken: &[bool]) {
-        for (stretch, _) in program.stretches.iter().zip(taken).filter(|(_, taken)| **taken) {
-            self.lines.extend(&stretch.lines);
-            self.wrote |= stretch.writes;
-        }
+        let taken = program.stretches.iter().zip(taken).filter(|(_, taken)| **taken);
+        self.wrote |= taken.clone().any(|(stretch, _)| stretch.writes);
+        let mut ran = vec![false; program.lines.len()];
+        taken.flat_map(|(stretch, _)| &stretch.lines).for_each(|&line| ran[line as usize] = true);
+        let lines = program.lines.iter().zip(ran).filter_map(|(&line, ran)| ran.then_some(line));
+        self.lines.append(&mut lines.collect());
     }
 
-    pub(crate) fn join(mut self, other: Self) -> Self {
-        self.lines.extend(other.lines);
+    pub(crate) fn join(mut self, mut other: Self) -> Self {
+        self.lines.append(&mut other.lines);
         Self { wrote: self.wrote || other.wrote, ..self }
     }
 }

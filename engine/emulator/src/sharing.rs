@@ -32,7 +32,7 @@ pub fn sharings(job: &Job<'_>, tallies: bool) -> Vec<Sharing> {
             let windows = inst.access().map(|(access, _)| &job.layout.windows[access.memory]);
             windows.is_some_and(|all| all.iter().any(|window| window.allocation == allocation))
         };
-        let mut combiners = job.plain.instructions().filter(is_on_it).map(|inst| match inst {
+        let mut combiners = job.plain.distinct_accesses().filter(is_on_it).map(|inst| match inst {
             Inst::Atomic(atomic) if atomic.access.bytes == 4 => Some(atomic.op),
             _ => None,
         });

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use trace_format::{AllocationId, Backend, Ending, Execution, Group, Order, Output, Record};
 
+use crate::bundle::Bundles;
 use crate::checks::{Coverage, Findings, Needs, Overlaps, follow_up};
 use crate::job::Job;
 use crate::lanes::{SharedBytes, zeroed};
@@ -18,6 +19,7 @@ use crate::layout::{Layout, Usage};
 use crate::machine::{Machine, Shared, Stop};
 use crate::prints::Prints;
 use crate::sharing::{Pace, Sharing, Turnstile, sharings};
+use crate::worker::Worker;
 use crate::{EmulatorError, Outcome, Reached};
 
 pub fn run(job: &Job<'_>) -> Outcome {
@@ -31,6 +33,7 @@ pub fn run(job: &Job<'_>) -> Outcome {
     let falls = job.options.schedule.order == Order::Falling && !may_wait;
     let most = if alone { 1 } else { job.group_count.max(1) as usize };
     let mut needs = Needs::new(job, job.control.threads.clamp(1, most));
+    needs.bundles = !alone;
     loop {
         if let Some(outcome) = attempt(job, falls, &mut needs) {
             return outcome;
@@ -107,10 +110,12 @@ fn attempt(job: &Job<'_>, falls: bool, needs: &mut Needs) -> Option<Outcome> {
     let sharings = if needs.threads > 1 { sharings(job, tallies) } else { Vec::new() };
     let mut copies = Copies::new(job, sharings, needs.threads);
     let shared = copies.share(job, Overlaps::new(job, needs));
-    let mut machines: Vec<_> =
-        (0..needs.threads).map(|number| Machine::new(job, &shared, needs, number)).collect();
+    let bundles = needs.bundles.then(|| Bundles::new(job, needs.threads)).flatten();
+    let mut workers: Vec<_> = (0..needs.threads)
+        .map(|number| Worker::new(Machine::new(job, &shared, needs, number), bundles.as_ref()))
+        .collect();
     job.control.progress.start(job.group_count);
-    let ending = match run_groups(job, falls, recorded, &shared, &mut machines) {
+    let ending = match run_groups(job, falls, recorded, &shared, &mut workers) {
         Ok(()) => Ending::Finished,
         Err(Stop::Ended(ending)) => ending,
         Err(Stop::Needs(need)) => {
@@ -122,7 +127,8 @@ fn attempt(job: &Job<'_>, falls: bool, needs: &mut Needs) -> Option<Outcome> {
             return None;
         }
     };
-    let mut reports: Vec<_> = machines.into_iter().map(Machine::report).collect();
+    let machines = workers.into_iter().flat_map(|it| [Some(it.machine), it.bundler]).flatten();
+    let mut reports: Vec<_> = machines.map(Machine::report).collect();
     let Shared { coverage, suspicions, .. } = shared;
     let prints = reports.iter_mut().map(|report| std::mem::take(&mut report.prints));
     let turn = |group: Group| {
@@ -219,17 +225,17 @@ fn run_groups(
     falls: bool,
     recorded: Vec<u64>,
     shared: &Shared<'_>,
-    machines: &mut [Machine<'_>],
+    workers: &mut [Worker<'_, '_>],
 ) -> Result<(), Stop> {
     let index = |turn| index_at(job, falls, turn);
     let mut next = 0;
     for turn in recorded.into_iter().chain([job.group_count]) {
-        run_together(next..turn, &index, shared, machines)?;
+        run_together(next..turn, &index, shared, workers)?;
         if turn < job.group_count {
-            machines[0].run_group(turn, index(turn))?;
+            workers[0].machine.run_group(turn, index(turn))?;
             shared.turnstile.claim(0, u64::MAX);
-            if machines.len() > 1
-                && machines[0].has_undefined_outputs()
+            if workers.len() > 1
+                && workers[0].machine.has_undefined_outputs()
                 && turn + 1 < job.group_count
             {
                 return Err(Stop::Abandoned);
@@ -250,40 +256,45 @@ impl Drop for Leaving<'_> {
 }
 
 fn run_together(
-    turns: Range<u64>,
+    mut turns: Range<u64>,
     index: &(impl Fn(u64) -> u64 + Sync),
     shared: &Shared<'_>,
-    machines: &mut [Machine<'_>],
+    workers: &mut [Worker<'_, '_>],
 ) -> Result<(), Stop> {
-    if let [machine] = machines {
-        return turns.into_iter().try_for_each(|turn| machine.run_group(turn, index(turn)));
-    } else if turns.is_empty() {
+    while let ([worker], false) = (&mut *workers, turns.is_empty()) {
+        worker.run_some(&mut turns, index)?;
+    }
+    if turns.is_empty() {
         return Ok(());
     }
-    let (next, shares) = (AtomicU64::new(turns.start), 2 * machines.len() as u64);
+    let (next, shares) = (AtomicU64::new(turns.start), 2 * workers.len() as u64);
+    let width = workers[0].width();
     let (turnstile, in_turn) = (&shared.turnstile, shared.turnstile.is_needed());
     // Large batches first keep the threads on different pages; small ones last end them together.
     let batch_end = |start: u64| {
         let len = if in_turn { 1 } else { turns.end.saturating_sub(start).div_ceil(shares) };
-        (start < turns.end).then_some(start + len)
+        (start < turns.end).then(|| turns.end.min(start + len.next_multiple_of(width)))
     };
     let is_over =
         || next.load(Ordering::Relaxed) >= turns.end || shared.abandoned.load(Ordering::Relaxed);
-    let batches = |machine: &mut Machine<'_>| {
-        let mut pace = Pace::new();
+    let batches = |worker: &mut Worker<'_, '_>| {
+        let (mut pace, number) = (Pace::new(), worker.machine.number);
         // The claim is seen by whoever takes a later turn.
-        turnstile.claim(machine.number, turns.start);
+        turnstile.claim(number, turns.start);
         while let Ok(start) = next.fetch_update(Ordering::AcqRel, Ordering::Relaxed, batch_end) {
-            turnstile.claim(machine.number, start);
-            for turn in start..batch_end(start).unwrap_or(start) {
-                match machine.run_group(turn, index(turn)) {
-                    Ok(()) if !machine.has_undefined_outputs() => {}
+            turnstile.claim(number, start);
+            let mut batch = start..batch_end(start).unwrap_or(start);
+            while !batch.is_empty() {
+                match worker.run_some(&mut batch, index) {
+                    Ok(()) if !worker.machine.has_undefined_outputs() => {}
                     Err(stop @ (Stop::Needs(_) | Stop::Ended(Ending::Interrupted))) => {
                         return Err(stop);
                     }
                     _ => return Err(Stop::Abandoned),
                 }
             }
+            let Worker { machine, bundler, .. } = worker;
+            bundler.iter_mut().for_each(|it| machine.waited += std::mem::take(&mut it.waited));
             if in_turn && machine.number > 0 {
                 machine.waited += turnstile.take_stalls();
             }
@@ -298,16 +309,15 @@ fn run_together(
         }
         Ok(())
     };
-    let work = |machine: &mut Machine<'_>| {
-        let _leaving = Leaving(turnstile, machine.number);
-        batches(machine).inspect_err(|stop| {
+    let work = |worker: &mut Worker<'_, '_>| {
+        let _leaving = Leaving(turnstile, worker.machine.number);
+        batches(worker).inspect_err(|stop| {
             shared.abandoned.fetch_or(*stop != Stop::Ended(Ending::Interrupted), Ordering::Relaxed);
         })
     };
-    let (first, others) = machines.split_first_mut().expect("there is a machine");
+    let (first, others) = workers.split_first_mut().expect("there is a worker");
     let results: Vec<_> = std::thread::scope(|scope| {
-        let others: Vec<_> =
-            others.iter_mut().map(|machine| scope.spawn(|| work(machine))).collect();
+        let others: Vec<_> = others.iter_mut().map(|worker| scope.spawn(|| work(worker))).collect();
         let own = work(first);
         let joined = others
             .into_iter()

@@ -39,7 +39,7 @@ impl Observer for Barriers {
         }
     }
 
-    fn barrier(&mut self, _: &mut Scene<'_>, _: Semantics) {
+    fn barrier(&mut self, _: &mut Scene<'_>, _: &Mask, _: Semantics) {
         self.0.iter_mut().for_each(BranchLog::clear);
     }
 }

@@ -4,51 +4,65 @@
 use super::observer::{Needs, Observer, Scene};
 use crate::ir::{Inst, Magnitudes};
 use crate::job::Job;
-use crate::lanes::by_lane;
+use crate::lanes::{CHUNK, by_lane};
 use crate::machine::Context;
+use crate::mask::Ones;
 
-/// Whether the workgroup is noted already.
-pub struct Screen(bool);
+/// A bit for the workgroup, or for each member of its bundle, that is not noted yet.
+pub struct Screen(u64);
 
 impl Observer for Screen {
     fn new(_: &Job<'_>, _: &Needs) -> Self {
-        Self(false)
+        Self(0)
     }
 
-    fn end_group(&mut self, scene: &mut Scene<'_>) {
-        if std::mem::take(&mut self.0) {
-            let mut suspicions =
-                scene.shared.suspicions.lock().expect("no thread panics with the lock");
-            suspicions.numbers.push(scene.turn);
-        }
+    fn begin_group(&mut self, scene: &mut Scene<'_>) {
+        self.0 = u64::MAX >> (64 - scene.job.members);
     }
 
     #[inline(always)]
     fn instruction(&mut self, scene: &mut Scene<'_>, context: &Context, inst: &Inst) {
-        if let Inst::Magnitudes(inst) = inst {
-            self.0 = self.0 || is_any_large(scene.job, context, inst);
+        if let Inst::Magnitudes(inst) = inst
+            && self.0 != 0
+        {
+            self.look(scene, context, inst);
         }
     }
 }
 
-#[inline(never)]
-fn is_any_large(
-    job: &Job<'_>,
-    context: &Context,
-    &Magnitudes { mask, limit, ref values }: &Magnitudes,
-) -> bool {
-    job.isa.run(
-        #[inline(always)]
-        |isa| {
-            let mut large = 0;
-            for &value in values {
-                let view = context.registers.view(value);
-                for (chunk, bits) in context.mask.chunks() {
-                    let own = view.chunk(chunk);
-                    large |= bits & isa.nonzero(&by_lane(|at| (own[at] & mask >= limit).into()));
+impl Screen {
+    #[inline(never)]
+    fn look(&mut self, scene: &Scene<'_>, context: &Context, inst: &Magnitudes) {
+        let &Magnitudes { mask, limit, ref values } = inst;
+        scene.job.isa.run(
+            #[inline(always)]
+            |isa| {
+                for &value in values {
+                    let view = context.registers.view(value);
+                    for (chunk, bits) in context.mask.chunks() {
+                        let own = view.chunk(chunk);
+                        let large =
+                            bits & isa.nonzero(&by_lane(|at| (own[at] & mask >= limit).into()));
+                        if large != 0 {
+                            self.note(scene, chunk, large);
+                        }
+                    }
                 }
+            },
+        )
+    }
+
+    #[cold]
+    fn note(&mut self, scene: &Scene<'_>, chunk: usize, lanes: u16) {
+        for member in Ones(lanes.into()).map(|lane| (chunk * CHUNK + lane) / scene.job.stride) {
+            if self.0 & 1 << member != 0 {
+                self.0 ^= 1 << member;
+                let suspicions = scene.shared.suspicions.lock();
+                suspicions
+                    .expect("no thread panics with the lock")
+                    .numbers
+                    .push(scene.turn + member as u64);
             }
-            large != 0
-        },
-    )
+        }
+    }
 }

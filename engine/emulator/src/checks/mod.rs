@@ -23,14 +23,15 @@ pub use observer::{Need, Needs, Observer, Scene};
 pub use races::Overlaps;
 pub use step_limit::StepCounter;
 
-/// Every check. They see each event in this order.
-pub type Checks = observer::list![
+/// Every check. They see each event in this order. Bundles need the one for races even with the checks off.
+pub type Checks = (Option<Others>, Option<races::Races>);
+
+type Others = observer::list![
     barriers::Barriers,
     bounds::Bounds,
     magnitudes::Screen,
     matrices::Matrices,
     images::Images,
     operands::Operands,
-    races::Races,
     undefined::Undefined,
 ];

@@ -20,6 +20,10 @@ macro_rules! events {
         pub trait Observer {
             fn new(job: &Job<'_>, needs: &Needs) -> Self;
 
+            fn is_wanted(job: &Job<'_>) -> bool {
+                job.options.checks
+            }
+
             $(
                 $(#[$doc])*
                 #[inline(always)]
@@ -28,10 +32,10 @@ macro_rules! events {
             )*
         }
 
-        /// None when the checks are off.
+        /// None when it is not wanted.
         impl<T: Observer> Observer for Option<T> {
             fn new(job: &Job<'_>, needs: &Needs) -> Self {
-                job.options.checks.then(|| T::new(job, needs))
+                T::is_wanted(job).then(|| T::new(job, needs))
             }
 
             $(
@@ -71,8 +75,8 @@ events! {
     fn branch(context: &Context, condition: Val);
     /// No wave can run, and only the threads `here` wait at the barrier of the first context.
     fn missed_barrier(waiting: &[Context], here: &Mask);
-    /// The threads go on from a workgroup barrier.
-    fn barrier(semantics: Semantics);
+    /// These threads, which are whole workgroups, go on from a workgroup barrier.
+    fn barrier(threads: &Mask, semantics: Semantics);
 }
 
 /// One observer of several.
@@ -89,11 +93,15 @@ pub enum Need {
     Scrutiny(usize, Scrutiny),
     /// A barrier was missed.
     Branches,
+    /// A [bundle](crate::bundle) has given up.
+    NoBundles,
 }
 
 /// What earlier attempts have shown to be needed.
 pub struct Needs {
     pub threads: usize,
+    /// Whether small workgroups may run in bundles, for which nothing more may be needed.
+    pub bundles: bool,
     /// For each allocation.
     pub(super) scrutiny: Vec<Scrutiny>,
     pub(super) branches: bool,
@@ -102,10 +110,11 @@ pub struct Needs {
 impl Needs {
     pub fn new(job: &Job<'_>, threads: usize) -> Self {
         let scrutiny = vec![Scrutiny::Screened; job.layout.usage.len()];
-        Self { threads, scrutiny, branches: false }
+        Self { threads, bundles: true, scrutiny, branches: false }
     }
 
     pub fn add(&mut self, need: Need) {
+        self.bundles = false;
         match need {
             Need::Scrutiny(allocation, scrutiny) => {
                 self.scrutiny[allocation] = scrutiny;
@@ -114,6 +123,7 @@ impl Needs {
                 }
             }
             Need::Branches => self.branches = true,
+            Need::NoBundles => {}
         }
     }
 }
@@ -162,6 +172,11 @@ impl Scene<'_> {
     ) {
         let (size, code): (usize, Code) = (self.job.wave_size, key.0);
         let Some((start, lanes)) = threads.waves(size).next() else { return };
+        // A bundle cannot tell which member would have been the first, but it can count.
+        if self.job.is_bundled() && !self.findings.has(key) {
+            self.need = Some(Need::NoBundles);
+            return;
+        }
         let count = threads.count().into();
         self.findings.add(self.turn, key, count, || {
             let Description { message, location, related } =

@@ -10,7 +10,7 @@ use trace_format::Ending;
 use wavedbg_findings::{HELPER_LOOP, STEP_LIMIT};
 
 use super::findings::Description;
-use super::observer::Scene;
+use super::observer::{Need, Scene};
 use crate::job::Job;
 use crate::machine::{Context, Stop};
 use crate::mask::Mask;
@@ -51,6 +51,11 @@ impl StepCounter {
         due
     }
 
+    /// Those of the wave that has taken the most.
+    pub fn taken(&self) -> u64 {
+        self.uncredited + self.waves.iter().max().unwrap_or(&0)
+    }
+
     /// Makes the next block the time to credit the steps.
     pub fn hasten(&mut self) {
         self.uncredited = self.uncredited.max(self.quantum);
@@ -71,6 +76,15 @@ impl StepCounter {
         // The block that is about to run is not among the steps taken.
         let ahead = u64::from(scene.program.blocks[context.block].sites);
         let taken = std::mem::replace(&mut self.uncredited, ahead) - ahead;
+        if scene.job.is_bundled() {
+            // No wave takes more steps than its whole bundle.
+            self.waves[0] += taken;
+            return if self.waves[0] > limit / 2 {
+                Err(Stop::Needs(Need::NoBundles))
+            } else {
+                Ok(())
+            };
+        }
         let mut over = Mask::EMPTY;
         for (start, lanes) in context.mask.waves(size) {
             let steps = &mut self.waves[start / size];

@@ -53,6 +53,8 @@ pub enum Input {
     LocalIndex,
     Lane,
     Wave,
+    /// The place of the workgroup in its [bundle](crate::bundle), times this. It is below 2^30.
+    Member(u32),
     /// One word of the mask of the lanes below the own.
     LanesBelow(u32),
     /// One word of the mask of the own lane.

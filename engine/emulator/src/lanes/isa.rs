@@ -40,6 +40,12 @@ for_x86! {
     }
 }
 
+/// Where other levels exist, this one would only swell its callers.
+#[cfg_attr(target_arch = "x86_64", inline(never))]
+fn with_portable<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
+
 impl Isa {
     /// The fastest that this CPU has, unless `WAVEDBG_VECTORS` names a slower one that it has too.
     pub fn best() -> Self {
@@ -76,7 +82,10 @@ impl Isa {
     #[inline(always)]
     pub fn run<T>(self, work: impl FnOnce(Self) -> T) -> T {
         match self.0 {
-            Level::Portable => work(Self(Level::Portable)),
+            Level::Portable => with_portable(
+                #[inline(always)]
+                || work(Self(Level::Portable)),
+            ),
             #[cfg(target_arch = "x86_64")]
             // SAFETY: `self` proves that the CPU has the features.
             Level::Avx2 => unsafe {

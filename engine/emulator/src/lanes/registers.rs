@@ -73,10 +73,12 @@ impl Registers {
     pub fn new(count: usize, lanes: usize) -> Self {
         assert!(lanes.is_multiple_of(CHUNK) && (CHUNK..=64 * CHUNK).contains(&lanes));
         let chunks = u64::MAX >> (64 - lanes / CHUNK);
-        assert!(count <= (1 << 31) / lanes && count < 1 << 27);
-        let words = vec![0; count * lanes + CHUNK];
+        // With an odd number of chunks between them, the registers use all the sets of the CPU's cache.
+        let pitch = if lanes > 4 * CHUNK { lanes | CHUNK } else { lanes };
+        assert!(count <= (1 << 31) / pitch && count < 1 << 27);
+        let words = vec![0; count * pitch + CHUNK];
         let first = words.as_ptr().addr().wrapping_neg() % size_of::<Chunk>() / size_of::<u32>();
-        let slot = |index| Slot { start: (first + index * lanes) as u32, spread: 0 };
+        let slot = |index| Slot { start: (first + index * pitch) as u32, spread: 0 };
         Self { slots: (0..count).map(slot).collect(), words, lanes, chunks }
     }
 

@@ -234,21 +234,23 @@ fn any_is(isa: Isa, registers: &Registers, register: Val, bits: Option<u32>, mas
     any != 0
 }
 
-/// The active lanes in which a register is below a limit, and the others.
-pub fn split_at(isa: Isa, context: &Context, register: Val, limit: u32) -> [Mask; 2] {
-    let (values, mut parts) = (context.registers.view(register), [Mask::EMPTY; 2]);
+/// The active lanes in which a register has reached a limit. None if there are none.
+pub fn reaching(isa: Isa, context: &Context, register: Val, limit: u32) -> Option<Mask> {
+    let values = context.registers.view(register);
     isa.run(
         #[inline(always)]
         |isa| {
+            let mut lanes = None;
             for (chunk, bits) in context.mask.chunks() {
                 let values = values.chunk(chunk);
-                let below = isa.nonzero(&by_lane(|at| (values[at] < limit).into()));
-                parts[0].add(chunk, bits & below);
-                parts[1].add(chunk, bits & !below);
+                let bits = bits & isa.nonzero(&by_lane(|at| (values[at] >= limit).into()));
+                if bits != 0 {
+                    lanes.get_or_insert(Mask::EMPTY).add(chunk, bits);
+                }
             }
+            lanes
         },
-    );
-    parts
+    )
 }
 
 /// Makes a shadow that is 0 in all active lanes uniform. True if it is not.

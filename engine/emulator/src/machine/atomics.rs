@@ -36,7 +36,7 @@ impl Machine<'_> {
     #[cold]
     pub(super) fn leave_turnstile(&mut self) {
         self.free_from = usize::MAX;
-        self.scene.shared.turnstile.claim(self.number, self.scene.turn + 1);
+        self.scene.shared.turnstile.claim(self.number, self.scene.turn + self.members.len() as u64);
     }
 
     /// Counters and histograms: 32 bits in one view, all defined and within the bounds.

@@ -35,7 +35,7 @@ impl Context {
                 }
                 Def::Input(Input::Group(axis)) => coordinates[axis] = Some(register),
                 Def::Input(Input::Fed(_)) | Def::Computed | Def::Shadow => {}
-                Def::Input(Input::Wave) if job.threads.len() <= job.wave_size => {}
+                Def::Input(Input::Wave) if job.threads.len().min(job.stride) <= job.wave_size => {}
                 Def::Input(input) => {
                     for (slot, out) in registers.output(register).iter_mut().enumerate() {
                         *out = input_value(job, input, slot);
@@ -47,10 +47,19 @@ impl Context {
         Self { registers, block: 0, mask: Mask::EMPTY, parked, polled: 0, scratch, coordinates }
     }
 
-    /// Puts some of a workgroup's threads at the entry.
-    pub fn start(&mut self, group: Group, threads: Mask) {
-        for (register, own) in self.coordinates.into_iter().zip(group.coordinates()) {
-            register.into_iter().for_each(|register| self.registers.set_uniform(register, own));
+    /// Puts some threads at the entry. Each of the workgroups has `stride` slots.
+    pub fn start(&mut self, groups: &[Group], stride: usize, threads: Mask) {
+        for (axis, register) in self.coordinates.into_iter().enumerate() {
+            let (Some(register), first) = (register, groups[0].coordinates()[axis]) else {
+                continue;
+            };
+            let all = groups.iter().map(|group| group.coordinates()[axis]);
+            if all.clone().all(|own| own == first) {
+                self.registers.set_uniform(register, first);
+            } else {
+                let members = self.registers.output(register).chunks_mut(stride);
+                members.zip(all).for_each(|(lanes, own)| lanes.fill(own));
+            }
         }
         (self.block, self.mask, self.polled) = (0, threads, 0);
         self.parked.clear();
@@ -180,7 +189,8 @@ fn input_value(job: &Job<'_>, input: Input, slot: usize) -> u32 {
         Input::Local(axis) => coordinates(thread.into(), job.plan.maps.group_size)[axis],
         Input::LocalIndex => thread,
         Input::Lane => lane,
-        Input::Wave => (slot / job.wave_size) as u32,
+        Input::Wave => (slot % job.stride / job.wave_size) as u32,
+        Input::Member(factor) => (slot / job.stride) as u32 * factor,
         Input::LanesBelow(word) => (LaneMask::first_lanes(lane).0 >> (32 * word)) as u32,
         Input::OwnLane(word) => (1u128 << lane >> (32 * word)) as u32,
     }

@@ -11,7 +11,7 @@ use crate::memory_model::Semantics;
 use crate::program::{Action, RunEdge, Step};
 
 /// How much a context's loops may poll memory before other waves get a turn.
-const POLLS_A_TURN: u32 = 2048;
+pub const POLLS_A_TURN: u32 = 2048;
 
 /// Why a context stopped running.
 pub enum Pause {
@@ -63,8 +63,8 @@ impl Machine<'_> {
                     self.checks.branch(&mut self.scene, context, *condition);
                     branch(isa, context, *condition, &block.edges, self.tracking, &mut self.taken)
                 }
-                Exit::Barrier { semantics, .. } if context.mask == self.job.everyone => {
-                    self.pass_barrier(*semantics);
+                Exit::Barrier { semantics, .. } if self.are_whole_workgroups(&context.mask) => {
+                    self.pass_barrier(&context.mask, *semantics);
                     &block.edges[0]
                 }
                 Exit::Barrier { .. } => return Ok(Pause::Barrier),
@@ -100,9 +100,16 @@ impl Machine<'_> {
         }
     }
 
-    pub(super) fn pass_barrier(&mut self, semantics: Semantics) {
+    #[inline(always)]
+    fn are_whole_workgroups(&self, threads: &Mask) -> bool {
+        let (job, members) = (self.job, |threads: &Mask| threads.members(self.job.stride));
+        *threads == job.everyone
+            || job.is_bundled() && members(threads) & members(&job.everyone.split(threads)[1]) == 0
+    }
+
+    pub(super) fn pass_barrier(&mut self, threads: &Mask, semantics: Semantics) {
         self.memory.settle();
-        self.checks.barrier(&mut self.scene, semantics);
+        self.checks.barrier(&mut self.scene, threads, semantics);
         self.experiment.iter_mut().for_each(|experiment| experiment.barrier());
     }
 }
@@ -118,9 +125,9 @@ fn branch<'e>(
     taken: &mut [bool],
 ) -> &'e RunEdge {
     let condition = context.registers.view(condition);
-    if let Some(value) = condition.uniform() {
-        return &edges[usize::from(value == 0)];
-    }
+    let Some(conditions) = condition.varying() else {
+        return &edges[usize::from(condition.at(0) == 0)];
+    };
     // At a tie the first edge counts as the lower, as it does for the allocator.
     let (sooner, later, flip) = match edges[0].target <= edges[1].target {
         true => (&edges[0], &edges[1], u16::MAX),
@@ -129,8 +136,9 @@ fn branch<'e>(
     let mut leaving = Mask::EMPTY;
     context.mask.move_to(
         &mut leaving,
+        conditions.as_chunks().0,
         #[inline(always)]
-        |chunk| isa.nonzero(condition.chunk(chunk)) ^ flip,
+        |chunk| isa.nonzero(chunk) ^ flip,
     );
     if leaving.is_empty() {
         return sooner;

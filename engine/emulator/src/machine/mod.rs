@@ -22,7 +22,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use trace_format::{Ending, Group, GroupLog, Order, Writer};
+use trace_format::{Ending, Group, GroupLog, Order, Space, Writer};
 
 use crate::checks::{
     Checks, Coverage, Experiment, Findings, Need, Needs, Observer, Overlaps, Scene, StepCounter,
@@ -71,7 +71,9 @@ pub enum Stop {
 pub struct Machine<'a> {
     job: &'a Job<'a>,
     pub scene: Scene<'a>,
-    checks: Option<Checks>,
+    /// The workgroup that runs, or those of the bundle.
+    members: Vec<Group>,
+    checks: Checks,
     /// In place of the checks, in a run that follows up what they suspect.
     pub experiment: Option<Box<Experiment<'a>>>,
     /// Whether the workgroup has met an undefined value. Until then every shadow is 0, and the
@@ -82,7 +84,7 @@ pub struct Machine<'a> {
     matrices: matrices::MatrixRoom,
     /// How often the workgroup has read the clock.
     clock: u64,
-    steps: StepCounter,
+    pub steps: StepCounter,
     prints: Prints,
     writer: Option<Writer>,
     /// Contexts for the current program that are not in use, and the bytes of all that were made.
@@ -170,7 +172,8 @@ impl<'a> Machine<'a> {
         Self {
             job,
             scene,
-            checks: None,
+            members: Vec::new(),
+            checks: Checks::default(),
             experiment: None,
             tracking: false,
             memory: Memory::new(&job.layout, &shared.bytes[number]),
@@ -202,17 +205,46 @@ impl<'a> Machine<'a> {
             Some(drawing) => self.run_batches(drawing, group),
             None => self.run_threads(group),
         };
-        // All CPU threads write that count, so it is not worth keeping exact.
-        self.uncounted += u64::from(self.experiment.is_none());
-        if self.uncounted > job.group_count / 512 {
-            job.control.progress.advance(std::mem::take(&mut self.uncounted));
-        }
+        self.count(self.experiment.is_none().into());
         ended
+    }
+
+    /// Runs the workgroups with these indices, which are also their turns, as one bundle.
+    pub fn run_bundle(&mut self, indices: Range<u64>) -> Result<(), Stop> {
+        let (job, count) = (self.job, indices.end - indices.start);
+        self.scene.turn = indices.start;
+        self.members.clear();
+        self.members.extend(indices.map(|index| Group::at_index(index, job.dispatch.groups)));
+        self.scene.present = job.everyone;
+        if self.members.len() < job.members {
+            [self.scene.present, _] =
+                job.everyone.split(&Mask::of(0..self.members.len() * job.stride));
+        }
+        match self.run_members() {
+            Ok(()) if !self.has_undefined_outputs() => self.count(count),
+            Err(stop @ (Stop::Abandoned | Stop::Ended(Ending::Interrupted))) => return Err(stop),
+            _ => return Err(Stop::Needs(Need::NoBundles)),
+        }
+        Ok(())
+    }
+
+    fn count(&mut self, groups: u64) {
+        // All CPU threads write that count, so it is not worth keeping exact.
+        self.uncounted += groups;
+        if self.uncounted > self.job.group_count / 512 {
+            self.job.control.progress.advance(std::mem::take(&mut self.uncounted));
+        }
     }
 
     /// Runs a workgroup, or a batch of a draw.
     fn run_threads(&mut self, group: Group) -> Result<(), Stop> {
-        let job = self.job;
+        self.members.clear();
+        self.members.push(group);
+        self.run_members()
+    }
+
+    fn run_members(&mut self) -> Result<(), Stop> {
+        let (job, group) = (self.job, self.members[0]);
         self.poll()?;
         let scene = &mut self.scene;
         scene.group = group;
@@ -360,9 +392,16 @@ impl<'a> Machine<'a> {
         inst: &(impl Clone + Into<Inst>),
         threads: &Mask,
     ) {
-        if !threads.is_empty() {
-            self.checks.out_of_bounds(&mut self.scene, context, &inst.clone().into(), threads);
+        if threads.is_empty() {
+            return;
         }
+        let inst: Inst = inst.clone().into();
+        let space =
+            inst.access().map(|(access, _)| self.job.plan.maps.memories[access.memory].space);
+        if self.job.is_bundled() && space == Some(Space::Shared) {
+            self.scene.need = Some(Need::NoBundles);
+        }
+        self.checks.out_of_bounds(&mut self.scene, context, &inst, threads);
     }
 
     fn undefine(

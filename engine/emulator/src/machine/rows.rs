@@ -1,6 +1,6 @@
 //! A thread's variables that are indexed at run time.
 
-use super::access::{any_set, settle_shadow, split_at};
+use super::access::{any_set, reaching, settle_shadow};
 use super::{Context, Machine};
 use crate::ir::{RowLoad, RowStore, Rows, Val};
 use crate::lanes::{Isa, Registers};
@@ -33,15 +33,16 @@ impl Machine<'_> {
                 },
             );
         }
-        let [inside, outside] = split_by_bounds(isa, context, index, rows);
+        let parts = split_by_bounds(isa, context, index, rows);
         let Context { registers, mask, .. } = context;
+        let [inside, outside] = parts.as_deref().map_or([&*mask, &Mask::EMPTY], <[_; 2]>::each_ref);
         let is_defined = outside.is_empty() && self.are_defined(registers, rows);
         let targets = [(value, rows.values, 0), (shadow, rows.shadows, rows.outside)];
         isa.run(
             #[inline(always)]
             |isa| {
                 for &(to, first, otherwise) in &targets[..2 - usize::from(is_defined)] {
-                    registers.pick(to, self.reach(rows, first), index, &inside);
+                    registers.pick(to, self.reach(rows, first), index, inside);
                     outside.slots().for_each(|slot| registers.output(to)[slot] = otherwise);
                 }
                 self.tracking |= !is_defined && settle_shadow(isa, registers, shadow, mask);
@@ -50,7 +51,7 @@ impl Machine<'_> {
         if is_defined {
             self.set_defined(context, shadow);
         }
-        self.report_outside(context, inst, &outside);
+        parts.iter().for_each(|parts| self.report_outside(context, inst, &parts[1]));
     }
 
     pub(super) fn store_row(&mut self, context: &mut Context, inst: &RowStore) {
@@ -71,13 +72,14 @@ impl Machine<'_> {
                 },
             );
         }
-        let [inside, outside] = split_by_bounds(self.job.isa, context, index, rows);
-        let registers = &mut context.registers;
+        let parts = split_by_bounds(self.job.isa, context, index, rows);
+        let (registers, inside) =
+            (&mut context.registers, parts.as_ref().map_or(&context.mask, |parts| &parts[0]));
         let is_defined = registers.uniform(shadow) == Some(0) && self.are_defined(registers, rows);
         for &(first, from) in &targets[..2 - usize::from(is_defined)] {
-            registers.put(self.reach(rows, first), index, from, &inside);
+            registers.put(self.reach(rows, first), index, from, inside);
         }
-        self.report_outside(context, inst, &outside);
+        parts.iter().for_each(|parts| self.report_outside(context, inst, &parts[1]));
     }
 
     /// The first register that an index reaches among the rows from `first` on, and how many it may.
@@ -93,9 +95,11 @@ impl Machine<'_> {
     }
 }
 
-/// The active lanes whose index is within the variable, and the others.
-fn split_by_bounds(isa: Isa, context: &Context, index: Val, rows: &Rows) -> [Mask; 2] {
-    split_at(isa, context, index, rows.len.saturating_sub(rows.displacement))
+/// The active lanes whose index is within the variable, and the others. None if there are no others.
+#[inline(always)]
+fn split_by_bounds(isa: Isa, context: &Context, index: Val, rows: &Rows) -> Option<Box<[Mask; 2]>> {
+    let outside = reaching(isa, context, index, rows.len.saturating_sub(rows.displacement))?;
+    Some(Box::new([context.mask.split(&outside)[1], outside]))
 }
 
 #[inline(always)]

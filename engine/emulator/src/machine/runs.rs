@@ -38,8 +38,8 @@ impl Machine<'_> {
             sources.add(area.readable(), window.after(0), area.holes());
             may_race |= window.is_written;
         }
-        let (callee, checks) =
-            (Callee { number, run, steps, fixed: &program.fixed }, job.options.checks);
+        let callee = Callee { number, run, steps, fixed: &program.fixed };
+        let checks = job.options.checks || job.is_bundled();
         let Context { registers, mask, .. } = context;
         let Some(called) =
             sources.call(job.isa, callee, [checks, checks && may_race], registers, mask)
@@ -85,9 +85,11 @@ impl Machine<'_> {
         };
         let room = window.after(load.access.displacement).len() as u32;
         let limit = (room + 1).saturating_sub(load.access.bytes);
-        let [_, outside] =
-            super::access::split_at(self.job.isa, context, load.address.offset, limit);
-        self.report_outside(context, load, &outside);
+        if let Some(outside) =
+            &super::access::reaching(self.job.isa, context, load.address.offset, limit)
+        {
+            self.report_outside(context, load, outside);
+        }
     }
 
     /// Interprets a run that has just been computed, and panics unless the outputs are the same.
@@ -98,7 +100,7 @@ impl Machine<'_> {
             let views = used.map(|output| context.registers.view(output.register));
             views.map(|view| context.mask.slots().map(|slot| view.at(slot)).collect()).collect()
         };
-        let (native, checks) = (outputs(context), self.checks.take());
+        let (native, checks) = (outputs(context), std::mem::take(&mut self.checks));
         for (_, step) in run.members(steps).filter(|(at, _)| !run.deferred.contains(at)) {
             self.interpret(context, step);
         }

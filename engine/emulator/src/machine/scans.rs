@@ -119,6 +119,14 @@ fn in_order(_: Isa, context: &mut Context, shape: Shape, op: impl Fn(f32, f32) -
     let (out, [values]) = context.registers.split(shape.result, [shape.value]);
     let out = out.as_flattened_mut();
     for (start, lanes) in context.mask.waves(shape.size) {
+        if let (Span::Reduce, Some(all)) = (shape.span, values.varying())
+            && lanes == LaneMask::first_lanes(shape.size as u32)
+        {
+            let total =
+                all[start..][..shape.size].iter().map(|&bits| f32::from_bits(bits)).reduce(&op);
+            out[start..][..shape.size].fill(total.map_or(shape.identity, bits));
+            continue;
+        }
         let mut total: Option<f32> = None;
         for slot in lanes.lanes().map(|lane| start + lane.index()) {
             let (before, value) = (total, f32::from_bits(values.at(slot)));

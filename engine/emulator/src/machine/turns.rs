@@ -7,11 +7,11 @@ use std::collections::VecDeque;
 
 use trace_format::{Ending, Order};
 
-use super::flow::Pause;
+use super::flow::{POLLS_A_TURN, Pause};
 use super::{Context, Machine, Stop};
-use crate::checks::Observer;
+use crate::checks::{Need, Observer};
 use crate::ir::Exit;
-use crate::job::MAX_REGISTER_BYTES;
+use crate::job::{Job, MAX_REGISTER_BYTES};
 use crate::mask::Mask;
 use crate::memory_model::Semantics;
 
@@ -35,6 +35,12 @@ impl Machine<'_> {
             } {
                 match self.run(&mut context)? {
                     Pause::Finished => self.spare.push(context),
+                    Pause::Polling if job.is_bundled() && !has_idle_waves(job, &context) => {
+                        // Alone, a member might pause at any later turn.
+                        context.polled = if job.stride > job.wave_size { POLLS_A_TURN } else { 0 };
+                        ready.push_back(context);
+                    }
+                    _ if job.is_bundled() => return Err(Stop::Needs(Need::NoBundles)),
                     Pause::Barrier => {
                         ready.extend(self.split_off_idle_waves(&mut context)?);
                         waiting.push(context);
@@ -67,7 +73,7 @@ impl Machine<'_> {
         }
         let mut context =
             self.spare.pop().unwrap_or_else(|| Context::new(self.job, self.scene.program));
-        context.start(self.scene.group, threads);
+        context.start(&self.members, self.job.stride, threads);
         self.feed(&mut context);
         Ok(context)
     }
@@ -112,10 +118,11 @@ impl Machine<'_> {
             self.poll()?;
         }
         let blocks = &self.scene.program.blocks;
-        self.pass_barrier(match blocks[waiting[0].block].exit {
+        let semantics = match blocks[waiting[0].block].exit {
             Exit::Barrier { semantics, .. } if met => semantics,
             _ => Semantics::WHOLE_WORKGROUP,
-        });
+        };
+        self.pass_barrier(&job.everyone, semantics);
         match job.options.schedule.order {
             Order::Rising if met => {
                 for other in waiting.split_off(1) {
@@ -140,4 +147,14 @@ impl Machine<'_> {
         }
         Ok(waiting)
     }
+}
+
+/// Whether a member of a bundle runs, while all the lanes of one of its waves are parked.
+fn has_idle_waves(job: &Job<'_>, context: &Context) -> bool {
+    let running = context.mask.members(job.stride);
+    let mut waves = context.parked.iter().flat_map(|(_, lanes)| lanes.waves(job.wave_size));
+    waves.any(|(start, _)| {
+        running >> (start / job.stride) & 1 != 0
+            && context.mask.wave(start, job.wave_size).is_empty()
+    })
 }

@@ -5,12 +5,12 @@
 
 use std::ops::Range;
 
-use trace_format::{Maps, Space};
+use trace_format::Maps;
 
 use super::loops::innermost_loops;
 use super::moves::sequence;
-use super::runs;
-use crate::ir::{AtomicOp, Block, Compute, Def, Exit, Graph, Inst, Move, Pair, Val};
+use super::{runs, summary};
+use crate::ir::{Compute, Def, Exit, Graph, Inst, Move, Pair, Val};
 use crate::lanes::{AluStep, Isa};
 use crate::program::{Action, Program, Run, RunBlock, RunEdge, Step, Stretch};
 use crate::sources::PathId;
@@ -32,7 +32,9 @@ pub fn allocate(mut graph: Graph, maps: &Maps, isa: Isa, has_runs: bool) -> Prog
             .into_iter()
             .peekable();
     let (registers, mut program) = assign(&graph, &lives);
-    let stretches: Vec<_> = graph.blocks.iter().map(|block| stretch(block, maps)).collect();
+    (program.lines, program.accesses) = (summary::lines(&graph), summary::accesses(&graph, &loops));
+    let stretches: Vec<_> =
+        graph.blocks.iter().map(|block| summary::stretch(block, &program.lines, maps)).collect();
     program.stretches.push(stretches[0].clone());
     for (index, mut block) in std::mem::take(&mut graph.blocks).into_iter().enumerate() {
         let exit_position = starts[index + 1] - 2;
@@ -84,9 +86,8 @@ pub fn allocate(mut graph: Graph, maps: &Maps, isa: Isa, has_runs: bool) -> Prog
                 sequence(located.collect())
             });
             let Stretch { lines, writes } = &stretches[edge.target];
-            program
-                .stretches
-                .push(Stretch { lines: [&edge.lines[..], lines].concat(), writes: *writes });
+            let lines = [&summary::places(&edge.lines, &program.lines)[..], lines].concat();
+            program.stretches.push(Stretch { lines, writes: *writes });
             RunEdge {
                 target: edge.target,
                 stretch: program.stretches.len() - 1,
@@ -151,16 +152,6 @@ fn place_runs(
         }
     }
     all
-}
-
-fn stretch(block: &Block, maps: &Maps) -> Stretch {
-    let writes = |inst: &Inst| match inst {
-        Inst::Print(_) => true,
-        Inst::Load(_) => false,
-        Inst::Atomic(atomic) if atomic.op == AtomicOp::Load => false,
-        _ => inst.access().is_some_and(|(it, _)| maps.memories[it.memory].space != Space::Shared),
-    };
-    Stretch { lines: block.lines.clone(), writes: block.insts.iter().any(writes) }
 }
 
 fn lives(graph: &Graph, loops: &[Range<usize>], starts: &[usize]) -> Vec<Life> {

@@ -3,11 +3,13 @@
 
 mod allocate;
 mod loops;
+mod members;
 mod moves;
 mod pairs;
 mod phases;
 mod runs;
 mod simplify;
+mod summary;
 
 use trace_format::Rejoin;
 
@@ -15,6 +17,7 @@ use crate::ir::Graph;
 use crate::lower::Target;
 use crate::sources::Sources;
 pub use allocate::allocate;
+pub use members::separate_groupshared;
 
 /// Pairs of operations are worth their kernels only where no machine code is made.
 pub fn optimize(graph: &mut Graph, target: Target<'_>, sources: &Sources, fuses: bool) {

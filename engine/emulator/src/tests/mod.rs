@@ -1,6 +1,7 @@
 //! The emulator against plain models, on modules that are assembled here, so that no compiler is
 //! needed. Every module runs with each set of vector instructions that the CPU has.
 
+mod bundles;
 mod checks;
 mod graphs;
 mod litmus;

@@ -1,6 +1,7 @@
 //! Random accesses and barriers, against a list of who touched what.
 
 use spirv::{Op, StorageClass};
+use trace_format::Scalar;
 use wavedbg_findings::{DATA_RACE, HARMLESS_RACE};
 
 use super::Random;
@@ -95,4 +96,22 @@ fn a_race_is_found_exactly_where_two_threads_meet() {
         racy += u32::from(races(&accesses, is_buffer));
     }
     assert!((50..150).contains(&racy), "{racy} cases race, so one side is hardly tried");
+}
+
+/// All threads store 7 to one of four words, and then the threads from `first` on store `again` there.
+#[test]
+fn stores_of_one_value_do_not_race_until_another_follows() {
+    for (first, again, races) in
+        [(THREADS, 8, false), (0, 7, false), (44, 7, false), (0, 8, true), (44, 8, true)]
+    {
+        let mut s = Shader::new(THREADS);
+        let (word, [seven, again]) =
+            (s.with(Op::UMod, s.thread, 4), [7, again].map(|it| s.uint(it)));
+        s.store(s.output, word, seven);
+        let first = s.uint(first);
+        let is_late = s.op(Op::UGreaterThanEqual, Scalar::Bool, &[s.thread, first]);
+        s.when(is_late, |s| s.store(s.output, word, again));
+        let found = run(&s.finish(1, &[], 4), &at_size(16)).codes();
+        assert_eq!(found.contains(&DATA_RACE), races, "{found:?}");
+    }
 }

@@ -361,29 +361,31 @@ pub fn at_size(wave_size: u32) -> RunOptions {
 }
 
 /// Runs a dispatch, and holds every way to run it to the same result: each set of vector
-/// instructions, several CPU threads, and the first workgroup recorded with the checks off.
+/// instructions, bundles, several CPU threads, and the first workgroup recorded with the checks off.
 #[track_caller]
 pub fn run(dispatch: &Dispatch, options: &RunOptions) -> Ran {
     let plan = Plan::new(dispatch).expect("the module is valid");
     let progress = Progress::default();
-    let once = |options, isa, threads| {
-        let control = Control { threads, progress: &progress, watch: None };
+    let once = |options, isa, threads, watch| {
+        let control = Control { threads, progress: &progress, watch };
         let programs = Programs::new(dispatch, &ProgramKey::new(dispatch, options), &plan, isa);
         let outcome = programs.and_then(|programs| programs.run(dispatch, &plan, options, control));
         outcome.expect("it can start").execution
     };
     let levels = Isa::available();
-    let execution = once(options, levels[0], 1);
-    for &isa in &levels {
+    // While a byte is watched, the workgroups run one by one.
+    let execution = once(options, levels[0], 1, Some((BufferId(1), 0)));
+    let best = levels[levels.len() - 1];
+    for (isa, threads) in levels.iter().map(|&isa| (isa, 3)).chain([(best, 1)]) {
         assert!(
-            once(options, isa, 3) == execution,
-            "the run differs with {isa:?} and three threads"
+            once(options, isa, threads, None) == execution,
+            "the run differs with {isa:?} and {threads} threads"
         );
     }
     let recording =
         RunOptions { checks: false, record: Record::Groups(vec![Group::FIRST]), ..options.clone() };
     assert!(
-        once(&recording, levels[0], 1).outputs == execution.outputs,
+        once(&recording, best, 1, None).outputs == execution.outputs,
         "recording changes the outputs"
     );
     let output = execution.outputs[BufferId(1)].as_ref().expect("the output is writable");

@@ -97,6 +97,33 @@ fn each_load_gives_its_own_element_however_the_lanes_lie() {
     }
 }
 
+/// Loads that lie side by side share a stage, and none may reach past the last of them.
+#[test]
+fn scattered_threads_load_any_choice_of_neighbours() {
+    let random = &mut Random(6);
+    for _ in 0..24 {
+        let distances: Vec<u32> = (0..12).filter(|&at| at == 0 || random.below(3) > 0).collect();
+        let (count, len) =
+            (distances.len() as u32, 71 * (THREADS - 1) + distances.last().unwrap_or(&0) + 1);
+        let input: Vec<u32> = (0..len).map(|_| random.bits() as u32).collect();
+        let mut s = Shader::new(THREADS);
+        let local = s.built_in(BuiltIn::LocalInvocationId);
+        let stem = s.with(Op::IMul, local, 71);
+        let load = |&plus: &u32| {
+            let at = s.with(Op::IAdd, stem, plus);
+            s.load(s.input, at)
+        };
+        for (word, value) in (0..).zip(distances.iter().rev().map(load).collect::<Vec<_>>()) {
+            let own = s.own(word, count);
+            s.store(s.output, own, value);
+        }
+        let ran = run(&s.finish(GROUPS, &input, (count * THREADS * GROUPS) as usize), &at_size(8));
+        let stems = (0..THREADS * GROUPS).map(|thread| thread % THREADS * 71);
+        let places = stems.flat_map(|stem| distances.iter().rev().map(move |plus| stem + plus));
+        assert_eq!(ran.output, places.map(|at| Some(input[at as usize])).collect::<Vec<_>>());
+    }
+}
+
 #[test]
 fn a_loop_gives_the_same_whether_or_not_it_is_unrolled() {
     // Past 128 turns the inner loop stays one, and with a step limit both do.

@@ -30,8 +30,13 @@ impl Observer for Races {
         Self(Records::new(job, &needs.scrutiny))
     }
 
+    fn is_wanted(job: &Job<'_>) -> bool {
+        let mut windows = job.layout.windows.values().iter().flatten();
+        job.options.checks || (job.is_bundled() && windows.any(|window| window.is_written))
+    }
+
     fn begin_group(&mut self, scene: &mut Scene<'_>) {
-        self.0.order.begin_group(scene.group);
+        self.0.begin_group(scene.job, scene.group);
     }
 
     fn end_group(&mut self, scene: &mut Scene<'_>) {
@@ -77,8 +82,8 @@ impl Observer for Races {
         }
     }
 
-    fn barrier(&mut self, scene: &mut Scene<'_>, semantics: Semantics) {
-        self.0.order.barrier(&scene.job.everyone, semantics);
+    fn barrier(&mut self, scene: &mut Scene<'_>, threads: &Mask, semantics: Semantics) {
+        self.0.barrier(scene.job, threads, semantics);
     }
 }
 
@@ -158,7 +163,7 @@ impl Races {
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn record(
         &mut self,
         scene: &mut Scene<'_>,
@@ -181,6 +186,7 @@ impl Races {
                     end: room.end,
                     bytes: access.bytes as usize,
                     values: context.registers.view(stored),
+                    is_store: job.sources.access(access.id).kind == AccessKind::Write,
                 };
                 self.0.access(isa, job.sources, window.allocation, accesses)
             },

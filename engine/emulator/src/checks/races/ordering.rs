@@ -77,14 +77,21 @@ impl Ordering {
         self.groups.push((group, self.now));
     }
 
-    pub fn barrier(&mut self, everyone: &Mask, semantics: Semantics) {
+    /// Returns, by class, whether it orders all that these threads did before it. They are whole
+    /// workgroups, and fewer than `everyone` only in a bundle.
+    pub fn barrier(&mut self, threads: &Mask, everyone: &Mask, semantics: Semantics) -> [bool; 3] {
         self.now += 1;
         (self.barrier, self.phase) = (self.now, self.phase + 1);
+        let were_open = self.is_open;
         self.close(semantics);
-        for (floor, is_open) in self.floors.iter_mut().zip(self.is_open) {
-            if !is_open && semantics.acquires && semantics.scope >= Scope::Workgroup {
-                *floor = self.now;
-            }
+        let acquires = semantics.acquires && semantics.scope >= Scope::Workgroup;
+        let orders = self.is_open.map(|is_open| acquires && !is_open);
+        if threads != everyone {
+            self.is_open = were_open;
+            return orders;
+        }
+        for (floor, _) in self.floors.iter_mut().zip(orders).filter(|&(_, orders)| orders) {
+            *floor = self.now;
         }
         if self.has_clocks() {
             let slots: Vec<usize> = everyone.slots().collect();
@@ -92,6 +99,7 @@ impl Ordering {
                 clocks.barrier(&slots, Scope::Workgroup, semantics, self.now);
             }
         }
+        orders
     }
 
     /// With `joins_wave`, the threads of each wave also wait for each other.

@@ -4,6 +4,7 @@
 //! so an allocation gets records only once a run has shown that it needs them.
 
 use rustc_hash::FxHashMap;
+use trace_format::Group;
 
 use super::ordering::{Ordering, Relation};
 use super::overlaps::{ATOMIC, Overlaps, PAGE, READ, Touched, WRITTEN};
@@ -14,7 +15,7 @@ use crate::job::Job;
 use crate::lanes::{CHUNK, Isa, View};
 use crate::layout::Usage;
 use crate::mask::{Mask, Ones};
-use crate::memory_model::{Class, Scope};
+use crate::memory_model::{Class, Scope, Semantics};
 use crate::sources::{AccessId, AccessKind, AccessSite, Sources};
 
 /// How closely an allocation is watched.
@@ -61,7 +62,7 @@ impl Record {
 #[derive(Clone, Copy, Default)]
 struct Cell {
     write: Record,
-    /// The last, and one by another thread.
+    /// The last, and one by another thread. That may also be another thread's store of the same `value`.
     reads: [Record; 2],
     atomics: [Record; 2],
     /// What `write` stored.
@@ -123,6 +124,8 @@ pub struct Accesses<'a> {
     pub end: usize,
     pub bytes: usize,
     pub values: View<'a>,
+    /// Whether it is a plain store, of those values.
+    pub is_store: bool,
 }
 
 pub struct Records {
@@ -175,7 +178,7 @@ impl Horizon {
 impl Records {
     pub fn new(job: &Job<'_>, scrutiny: &[Scrutiny]) -> Self {
         let mut sites: Vec<Vec<AccessSite>> = vec![Vec::new(); scrutiny.len()];
-        for (access, _) in job.plain.instructions().filter_map(Inst::access) {
+        for (access, _) in job.plain.distinct_accesses().filter_map(Inst::access) {
             let site = AccessSite {
                 location: None,
                 path: Default::default(),
@@ -213,7 +216,7 @@ impl Records {
                 pages,
                 used: 0,
             });
-            screens.push((screened && usage.written).then(|| Screen::new(usage)));
+            screens.push((screened && usage.written).then(|| Screen::new(usage, job.slots)));
         }
         Self {
             order: Ordering::new(job, watched),
@@ -223,6 +226,26 @@ impl Records {
             conflicts: Vec::new(),
             wave_size: job.wave_size,
             widest: if job.group_count > 1 { Scope::Device } else { Scope::Workgroup },
+        }
+    }
+
+    pub fn begin_group(&mut self, job: &Job<'_>, group: Group) {
+        self.order.begin_group(group);
+        self.screens.iter_mut().flatten().for_each(|screen| screen.next_phase(job, &job.everyone));
+    }
+
+    /// The threads are whole workgroups.
+    pub fn barrier(&mut self, job: &Job<'_>, threads: &Mask, semantics: Semantics) {
+        let orders = self.order.barrier(threads, &job.everyone, semantics);
+        for (ledger, screen) in self.ledgers.iter().zip(&mut self.screens) {
+            // No barrier orders the members of a bundle, which meet in buffers.
+            let stays = ledger.may_be_stale || (job.is_bundled() && ledger.usage.is_buffer());
+            if let Some(screen) = screen
+                && !stays
+                && ledger.classes.iter().zip(orders).all(|(has, orders)| orders || !has)
+            {
+                screen.next_phase(job, threads);
+            }
         }
     }
 
@@ -260,20 +283,9 @@ impl Records {
         allocation: usize,
         accesses: Accesses<'_>,
     ) -> bool {
-        let Ledger { usage, remembered, classes, may_be_stale, .. } = self.ledgers[allocation];
-        let (order, site) = (&mut self.order, sources.access(accesses.site));
-        let (shift, mut is_suspect) = (usage.shift, false);
-        order.is_open[site.class as usize] = true;
-        let since = match classes {
-            _ if may_be_stale => order.group_start,
-            [_, true, true] => {
-                order.floors[Class::Buffer as usize].min(order.floors[Class::Image as usize])
-            }
-            _ => order.floors[site.class as usize],
-        };
-        let foreign = if remembered { order.group_start } else { 0 };
-        let [recent, foreign] = [since, foreign].map(|time| Record::new(time, AccessId(0)));
-        let horizon = Horizon { recent, foreign, wave_size: self.wave_size };
+        let site = sources.access(accesses.site);
+        let (shift, mut is_suspect) = (self.ledgers[allocation].usage.shift, false);
+        self.order.is_open[site.class as usize] = true;
         let sharers = if site.class == Class::Shared { Scope::Workgroup } else { self.widest };
         let kind = match site.kind {
             AccessKind::AtomicWrite if site.coherence >= sharers => ATOMIC,
@@ -283,12 +295,33 @@ impl Records {
         for piece in 0..(accesses.bytes >> shift).max(1) {
             let piece = Accesses { start: accesses.start + (piece << shift), ..accesses };
             if let Some(screen) = &mut self.screens[allocation] {
-                is_suspect |= screen.access(isa, piece, kind, since);
+                is_suspect |= screen.access(isa, piece, kind);
             } else {
-                self.each_lane(sources, allocation, piece, kind, horizon);
+                self.each_lane(
+                    sources,
+                    allocation,
+                    piece,
+                    kind,
+                    self.horizon(allocation, site.class),
+                );
             }
         }
         is_suspect
+    }
+
+    fn horizon(&self, allocation: usize, class: Class) -> Horizon {
+        let (Ledger { remembered, classes, may_be_stale, .. }, order) =
+            (&self.ledgers[allocation], &self.order);
+        let since = match classes {
+            _ if *may_be_stale => order.group_start,
+            [_, true, true] => {
+                order.floors[Class::Buffer as usize].min(order.floors[Class::Image as usize])
+            }
+            _ => order.floors[class as usize],
+        };
+        let foreign = if *remembered { order.group_start } else { 0 };
+        let [recent, foreign] = [since, foreign].map(|time| Record::new(time, AccessId(0)));
+        Horizon { recent, foreign, wave_size: self.wave_size }
     }
 
     #[inline(never)]
@@ -302,7 +335,6 @@ impl Records {
     ) {
         let stamp = Record::new(self.order.now, accesses.site);
         let shift = self.ledgers[allocation].usage.shift;
-        let is_plain = sources.access(accesses.site).kind == AccessKind::Write;
         for (chunk, bits) in accesses.threads.chunks() {
             let (offsets, values) = (accesses.offsets.chunk(chunk), accesses.values.chunk(chunk));
             for at in Ones(bits.into()) {
@@ -326,7 +358,7 @@ impl Records {
                     READ => cell.reads = horizon.with(before.reads, own),
                     ATOMIC => cell.atomics = horizon.with(before.atomics, own),
                     // What came before this write is judged against it, and needs no record after it.
-                    _ if is_plain => {
+                    _ if accesses.is_store => {
                         *cell = Cell { write: own, value: values[at % CHUNK], ..Cell::default() }
                     }
                     _ => cell.write = own,
@@ -356,6 +388,7 @@ impl Records {
         horizon: Horizon,
     ) {
         let (site, slot) = (sources.access(own.site()), own.slot());
+        let is_store = |record: &Record| sources.access(record.site()).kind == AccessKind::Write;
         let mut partners =
             [cell.atomics[0], cell.atomics[1], cell.write, cell.reads[0], cell.reads[1]];
         if !site.kind.writes() {
@@ -366,12 +399,21 @@ impl Records {
                 return;
             }
             partners[3..].fill(Record::default());
-        } else if horizon.includes(cell.write, slot)
-            && (site.kind, value) == (AccessKind::Write, cell.value)
-            && sources.access(cell.write.site()).kind == AccessKind::Write
-        {
-            self.agree(place, cell.write, own);
-            partners[2..].fill(Record::default());
+        } else if (site.kind, value) == (AccessKind::Write, cell.value) && is_store(&cell.write) {
+            let mut rival = Some(cell.write).filter(|&write| horizon.includes(write, slot));
+            if let Some(rival) = rival {
+                self.agree(place, rival, own);
+                partners[2..].fill(Record::default());
+            }
+            for kept in
+                partners[3..].iter_mut().filter(|it| horizon.includes(**it, slot) && is_store(it))
+            {
+                rival = Some(std::mem::take(kept));
+            }
+            // This thread may go on to store another value.
+            let ledger = &mut self.ledgers[place.0];
+            let granule = place.1 >> ledger.usage.shift;
+            ledger.page(granule / PAGE).cells[granule % PAGE].reads[1] = rival.unwrap_or_default();
         }
         // The atomics at one address have one order. The workgroup that comes last may reset a counter.
         let last = cell.atomics[0];

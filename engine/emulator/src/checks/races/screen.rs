@@ -3,12 +3,14 @@
 
 use super::overlaps::{ATOMIC, PAGE, READ, Touched, WRITTEN};
 use super::records::Accesses;
+use crate::job::Job;
 use crate::lanes::{Bytes, CHUNK, Chunk, Isa, by_lane, run_start};
 use crate::layout::Usage;
-use crate::mask::Ones;
+use crate::mask::{Mask, Ones};
 
 /// A granule's *mark* holds, from the lowest bit: the three kinds of access in its phase, whether
 /// several threads made them, the kinds in the whole workgroup, the first thread's slot, the phase.
+const KINDS: u32 = 7;
 const SEVERAL: u32 = 1 << 3;
 const EVER_SHIFT: usize = 4;
 const EVER: u32 = 7 << EVER_SHIFT;
@@ -24,9 +26,12 @@ pub struct Screen {
     /// For each page of a buffer, the end of its marks; 0 if it has none.
     table: Vec<u32>,
     opened: Vec<usize>,
-    /// The time of the barrier at which the phase began, and its number, which is never 0.
-    since: u64,
+    /// The number of the latest phase. None has 0.
     phase: u32,
+    /// For each thread, its phase and its slot as a mark has them.
+    owners: Vec<Chunk>,
+    /// Whether there was an access since all threads began a phase.
+    is_used: bool,
 }
 
 /// The mark after one more access. `own` has its phase and slot.
@@ -46,32 +51,56 @@ fn suspicion(mark: u32) -> u32 {
 }
 
 impl Screen {
-    pub fn new(usage: Usage) -> Self {
+    pub fn new(usage: Usage, slots: usize) -> Self {
         let (granules, pages) = match usage.is_buffer() {
             true => (0, usage.granules().div_ceil(PAGE)),
             false => (usage.granules() + CHUNK, 0),
         };
         let (marks, table) = (vec![[0; 4]; granules], vec![0; pages]);
-        Self { usage, marks, table, opened: Vec::new(), since: 0, phase: 0 }
+        let owners = vec![[0; CHUNK]; slots / CHUNK];
+        Self { usage, marks, table, opened: Vec::new(), phase: 0, owners, is_used: true }
     }
 
-    /// Marks the granules at the offsets. True if they may race. `since` is the last barrier's time.
+    /// Marks the granules at the offsets. True if they may race.
     #[inline(always)]
-    pub fn access(&mut self, isa: Isa, accesses: Accesses<'_>, kind: usize, since: u64) -> bool {
-        if std::mem::replace(&mut self.since, since) != since {
-            self.next_phase();
-        }
+    pub fn access(&mut self, isa: Isa, accesses: Accesses<'_>, kind: usize) -> bool {
+        self.is_used = true;
         let Some(room) = accesses.end.checked_sub(accesses.start) else { return false };
         let (skip, shift) = (accesses.start as u32, self.usage.shift);
-        let mut suspect = 0;
+        let mut is_suspect = false;
         for (chunk, bits) in accesses.threads.chunks() {
             let offsets = accesses.offsets.chunk(chunk);
             let bits = bits & isa.nonzero(&by_lane(|at| (offsets[at] < room as u32).into()));
             let granules = by_lane(|at| offsets[at].wrapping_add(skip) >> shift);
-            let own = self.phase << PHASE_SHIFT | ((chunk * CHUNK) as u32) << SLOT_SHIFT;
-            suspect |= self.mark(isa, &granules, bits, own, kind);
+            let own = self.owners[chunk];
+            is_suspect |= match self.mark(isa, &granules, bits, &own, kind) {
+                Some(0) => false,
+                Some(lanes) if accesses.is_store => !self.agree(&accesses, chunk, lanes),
+                _ => true,
+            };
         }
-        suspect != 0
+        is_suspect
+    }
+
+    /// Whether these lanes of a store have met nothing but lower lanes of it that store the same value.
+    /// That is no race. Their marks stay suspect, so any further access there in this phase is.
+    #[inline(never)]
+    fn agree(&mut self, accesses: &Accesses<'_>, chunk: usize, lanes: u16) -> bool {
+        let Accesses { threads, offsets, values, start, .. } = *accesses;
+        let (own_offsets, own_values) = (offsets.chunk(chunk), values.chunk(chunk));
+        let mut all = true;
+        for at in Ones(lanes.into()) {
+            let (offset, value) = (own_offsets[at % CHUNK], own_values[at % CHUNK]);
+            let place = self.place((start as u32 + offset) >> self.usage.shift);
+            let mark = u32::from_le_bytes(self.marks[place]);
+            let first = (mark % (1 << PHASE_SHIFT) >> SLOT_SHIFT) as usize;
+            all &= (mark & KINDS == 1 << WRITTEN)
+                & (first < chunk * CHUNK + at)
+                & threads.contains(first)
+                & (offsets.at(first) == offset)
+                & (values.at(first) == value);
+        }
+        all
     }
 
     /// Hands over what the workgroup did to each page of a buffer, and forgets it.
@@ -91,36 +120,65 @@ impl Screen {
         }
     }
 
+    /// All that these threads have done is ordered for them.
     #[inline(always)]
-    fn next_phase(&mut self) {
-        self.phase += 1;
-        if self.phase >> (u32::BITS - PHASE_SHIFT) != 0 {
-            self.phase = 1;
-            for mark in &mut self.marks {
-                *mark = (u32::from_le_bytes(*mark) & EVER).to_le_bytes();
-            }
+    pub fn next_phase(&mut self, job: &Job<'_>, threads: &Mask) {
+        if self.is_used {
+            job.isa.run(
+                #[inline(always)]
+                |isa| self.renumber(isa, threads, *threads == job.everyone),
+            );
         }
     }
 
     #[inline(always)]
-    fn mark(&mut self, isa: Isa, granules: &Chunk, bits: u16, own: u32, kind: usize) -> u32 {
+    fn renumber(&mut self, isa: Isa, threads: &Mask, are_all: bool) {
+        if (self.phase + 1) >> (u32::BITS - PHASE_SHIFT) != 0 {
+            // The others still need their marks.
+            if !are_all {
+                return;
+            }
+            self.phase = 0;
+            for mark in &mut self.marks {
+                *mark = (u32::from_le_bytes(*mark) & EVER).to_le_bytes();
+            }
+        }
+        (self.phase, self.is_used) = (self.phase + 1, !are_all);
+        for (chunk, owners) in self.owners.iter_mut().enumerate() {
+            let own = by_lane(|at| {
+                self.phase << PHASE_SHIFT | ((chunk * CHUNK + at) as u32) << SLOT_SHIFT
+            });
+            *owners = if are_all { own } else { isa.blend(threads.chunk(chunk), &own, owners) };
+        }
+    }
+
+    /// Returns the lanes that leave a suspect mark. None if there are too many marks to reach.
+    #[inline(always)]
+    fn mark(
+        &mut self,
+        isa: Isa,
+        granules: &Chunk,
+        bits: u16,
+        own: &Chunk,
+        kind: usize,
+    ) -> Option<u16> {
         if bits == 0 {
-            return 0;
+            return Some(0);
         } else if let Some(first @ 0..) = run_start::<1>(isa, granules, bits)
             && (self.table.is_empty() || first as usize % PAGE <= PAGE - CHUNK)
         {
             let place = self.place(first as u32);
-            let Some(marks) = self.marks[place..].first_chunk_mut::<CHUNK>() else { return 1 };
+            let marks = self.marks[place..].first_chunk_mut::<CHUNK>()?;
             let old = by_lane(|at| u32::from_le_bytes(marks[at]));
-            let new = by_lane(|at| after(old[at], own | (at as u32) << SLOT_SHIFT, kind));
+            let new = by_lane(|at| after(old[at], own[at % CHUNK], kind));
             let kept = isa.blend(bits, &new, &old);
             marks.iter_mut().zip(kept).for_each(|(mark, bits)| *mark = bits.to_le_bytes());
-            return (isa.nonzero(&by_lane(|at| suspicion(new[at]))) & bits).into();
+            return Some(isa.nonzero(&by_lane(|at| suspicion(new[at]))) & bits);
         }
-        let granules = *granules;
+        let (granules, own) = (*granules, *own);
         isa.run(
             #[inline(always)]
-            move |isa| self.mark_apart(isa, &granules, bits, own, kind),
+            move |isa| self.mark_apart(isa, &granules, bits, &own, kind),
         )
     }
 
@@ -130,9 +188,9 @@ impl Screen {
         isa: Isa,
         granules: &Chunk,
         mut bits: u16,
-        own: u32,
+        own: &Chunk,
         kind: usize,
-    ) -> u32 {
+    ) -> Option<u16> {
         let next = isa.permute(granules, &by_lane(|at| at as u32 + 1));
         let rises = isa.nonzero(&by_lane(|at| (granules[at] < next[at]).into())) == u16::MAX >> 1;
         let is_paged = !self.table.is_empty();
@@ -146,13 +204,13 @@ impl Screen {
                 let moved = (self.place(granules[lane]) as u32).wrapping_sub(granules[lane]);
                 let offsets = by_lane(|at| granules[at].wrapping_add(moved) << 2);
                 let marks = Bytes::writable(self.marks.as_flattened_mut());
-                let Some(old) = marks.gather_words(isa, &offsets, these) else { return 1 };
-                let new = by_lane(|at| after(old[at], own | (at as u32) << SLOT_SHIFT, kind));
+                let old = marks.gather_words(isa, &offsets, these)?;
+                let new = by_lane(|at| after(old[at], own[at % CHUNK], kind));
                 marks.scatter_words(isa, &offsets, these, &new);
-                suspect |= u32::from(isa.nonzero(&by_lane(|at| suspicion(new[at]))) & these);
+                suspect |= isa.nonzero(&by_lane(|at| suspicion(new[at]))) & these;
                 bits &= !these;
             }
-        } else if isa.nonzero(&by_lane(|at| granules[at] ^ next[at])) == 0 {
+        } else if kind != WRITTEN && isa.nonzero(&by_lane(|at| granules[at] ^ next[at])) == 0 {
             // Two lanes on one granule leave the mark that all would.
             let others = bits & bits.wrapping_sub(1);
             bits ^= others & others.wrapping_sub(1);
@@ -160,11 +218,11 @@ impl Screen {
         for at in Ones(bits.into()) {
             let place = self.place(granules[at % CHUNK]);
             let mark = &mut self.marks[place];
-            let new = after(u32::from_le_bytes(*mark), own | (at as u32) << SLOT_SHIFT, kind);
+            let new = after(u32::from_le_bytes(*mark), own[at % CHUNK], kind);
             *mark = new.to_le_bytes();
-            suspect |= suspicion(new);
+            suspect |= (suspicion(new) as u16) << at;
         }
-        suspect
+        Some(suspect)
     }
 
     /// The index of a granule's mark.

@@ -8,6 +8,7 @@ use super::Outcome;
 use super::allot::{Allotment, Item, schedule};
 use super::frame::{self, Frame};
 use super::micro::{Micro, Micros, V};
+use super::stages::{self, Stages};
 use super::translate::Case;
 use super::x86::scalar::{self, RETURN};
 use super::x86::*;
@@ -41,7 +42,7 @@ pub struct Emitter<'a> {
     hopes: bool,
     /// The routines that load one, two and four scattered words for each lane, once a load needs them.
     pub routines: [Option<Label>; 3],
-    pub stages: i32,
+    pub stages: Stages,
 }
 
 /// None if the frame has no room for the run's values. `chunks` are those of a whole workgroup.
@@ -50,8 +51,15 @@ pub fn emit(case: Case<'_>, micros: &Micros, frame: &mut Frame, chunks: u32) -> 
     let (items, parts) = schedule(micros, chunks);
     let mut values = Allotment::new(micros, &items, frame);
     let (ends, turn) = (Outcome::ALL.map(|_| values.asm.label()), values.asm.label());
-    let mut emitter =
-        Emitter { micros, frame, values, ends, hopes: case.hopes, routines: [None; 3], stages: 0 };
+    let mut emitter = Emitter {
+        micros,
+        frame,
+        values,
+        ends,
+        hopes: case.hopes,
+        routines: [None; 3],
+        stages: stages::plan(micros, &items),
+    };
     for item in &items {
         if let Micro::Read { register, varies: false } = item.micro(micros) {
             emitter.asm().word(scalar::WITH_BYTE, 7, spread(register)).bytes(&[0]);

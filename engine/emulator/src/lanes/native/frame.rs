@@ -7,7 +7,7 @@ use crate::lanes::CHUNK;
 /// The most views that one run loads from.
 pub const MAX_SOURCES: usize = 16;
 
-const LINE: i32 = size_of::<Line>() as i32;
+pub const LINE: i32 = size_of::<Line>() as i32;
 const SOURCE_BYTES: i32 = 32;
 
 /// Where the status of the vector unit is put, to look at it.
@@ -17,15 +17,12 @@ pub const LANE_BITS: i32 = LINE;
 /// For each part that is computed side by side, its first active lane, and with AVX2 its mask.
 pub const FIRST_LANE: [i32; 2] = [2 * LINE, 3 * LINE];
 pub const ACTIVE: [i32; 2] = [4 * LINE, 5 * LINE];
-/// A vector in which each lane has its number.
-pub const LANES: i32 = 6 * LINE;
-const SOURCES: i32 = 7 * LINE;
+const SOURCES: i32 = 6 * LINE;
 /// The lines for values that have no register.
 const SPARE: std::ops::Range<i32> = SOURCES + 2 * MAX_SOURCES as i32 * SOURCE_BYTES..1536 * LINE;
-/// The stages for scattered vectors. Each has a line of indices, and room for the words with some to spare.
-/// The constants follow.
+/// The stages. Each has a line of indices, and four of words. The constants follow.
 const STAGES: std::ops::Range<i32> = SPARE.end..2048 * LINE;
-const STAGE_BYTES: i32 = 6 * LINE;
+const STAGE_BYTES: i32 = 5 * LINE;
 
 /// Each view has two entries: the even one for its bytes, and the next for their shadows.
 pub fn source_start(entry: usize) -> i32 {
@@ -46,8 +43,9 @@ pub fn spare_lines() -> impl DoubleEndedIterator<Item = i32> {
     (SPARE.start / LINE..SPARE.end / LINE).map(|line| line * LINE)
 }
 
-pub fn stage(number: i32) -> Option<i32> {
-    Some(STAGES.start + number * STAGE_BYTES).filter(|start| start + STAGE_BYTES <= STAGES.end)
+/// The offsets of the stages.
+pub fn stages() -> impl DoubleEndedIterator<Item = i32> {
+    (0..(STAGES.end - STAGES.start) / STAGE_BYTES).map(|number| STAGES.start + number * STAGE_BYTES)
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -67,8 +65,6 @@ impl Frame {
             self.lines.resize((STAGES.end / LINE) as usize, Line([0; CHUNK / 2]));
             let pair = |pair: usize| (1 | 2 << 32) << (2 * pair);
             self.lines[(LANE_BITS / LINE) as usize] = Line(std::array::from_fn(pair));
-            let pair = |pair: usize| (2 * pair as u64) << 32 | 1 << 32 | (2 * pair as u64);
-            self.lines[(LANES / LINE) as usize] = Line(std::array::from_fn(pair));
         }
     }
 

@@ -2,13 +2,14 @@
 //! picked. Others are loaded one by one, which on many CPUs is faster than the gather instruction.
 //!
 //! An *aim* leaves a line of the frame with the address that its indices count from, and their spread.
-//! The indices of scattered words get a second line. Scattered vectors are copied to a *stage* first,
-//! where they lie close together.
+//! The indices of scattered words get a second line, and words that lie side by side for each lane are
+//! copied to a [stage](super::stages) together.
 
 use super::allot::Item;
 use super::emit::{ACTIVE, Emitter, FRAME, R11, RAX, TEMPORARY, TESTED};
 use super::frame::{self, source_room, source_start};
 use super::micro::V;
+use super::stages::Staged;
 use super::x86::*;
 
 /// How far apart the words of an aim lie.
@@ -22,8 +23,6 @@ enum Spread {
 }
 
 const SPREAD: i32 = 8;
-/// Where the words of a stage begin.
-const STAGED: i32 = 64;
 const INDEX: Gpr = Gpr(1);
 
 impl Emitter<'_> {
@@ -63,29 +62,14 @@ impl Emitter<'_> {
             asm.is_aside = true;
             asm.place(otherwise);
         }
-        let (is_wide, size) = (self.micros.is_wide, (reach as u32 / 4 + 1).ilog2() as u8);
-        let stage = frame::stage(self.stages).filter(|_| reach == 4 || reach == 12 && is_wide);
         let asm = &mut self.values.asm;
-        match is_wide {
+        match asm.is_wide {
             true => asm.masked(LOAD, Lanes::Zeroing(ACTIVE[item.part]), indices, 0, words.into()),
             false => asm.vector(PAND, indices, words, FRAME.at(frame::ACTIVE[item.part])),
         };
-        asm.vector(STORE, indices, 0, FRAME.at(stage.unwrap_or(list))).quad(
-            scalar::LOAD,
-            RAX.0,
-            FRAME.at(source_start(source)),
-        );
-        if let Some(stage) = stage {
-            let routine = *self.routines[usize::from(size)].get_or_insert_with(|| asm.label());
-            asm.quad(scalar::ADDRESS, R11.0, FRAME.at(stage)).jump(Condition::Call, routine);
-            asm.quad(scalar::ADDRESS, RAX.0, R11.at(STAGED));
-            asm.vector(LOAD, indices, 0, FRAME.at(frame::LANES));
-            asm.vector(SHIFT, Shift::Left as u8, indices, indices).bytes(&[size]);
-            note_aim(asm, line, if is_wide && size == 1 { Spread::Narrow } else { Spread::Wide });
-            self.stages += 1;
-        } else {
-            note_aim(asm, line, Spread::Scattered);
-        }
+        asm.vector(STORE, indices, 0, FRAME.at(list));
+        asm.quad(scalar::LOAD, RAX.0, FRAME.at(source_start(source)));
+        note_aim(asm, line, Spread::Scattered);
         asm.jump(Condition::Always, done);
         asm.is_aside = false;
         asm.place(done);
@@ -101,7 +85,6 @@ impl Emitter<'_> {
         let ([upper, _], is_upper) = (TEMPORARY, self.splat(window));
         let [wide, scattered, done] = [(); 3].map(|()| self.asm().label());
         let asm = &mut self.values.asm;
-        let gather = *self.routines[0].get_or_insert_with(|| asm.label());
         asm.quad(scalar::LOAD, RAX.0, FRAME.at(line));
         asm.word(scalar::WITH_BYTE, 7, FRAME.at(line + SPREAD)).bytes(&[Spread::Narrow as u8]);
         asm.jump(Condition::NotZero, wide);
@@ -126,13 +109,27 @@ impl Emitter<'_> {
         asm.jump(Condition::Always, done);
 
         asm.place(scattered);
-        asm.quad(scalar::ADDRESS, RAX.0, RAX.at(distance)).quad(
-            scalar::ADDRESS,
-            R11.0,
-            FRAME.at(list),
-        );
-        asm.jump(Condition::Call, gather);
-        asm.vector(LOAD, to, 0, TEMPORARY[0]);
+        let mut call = |asm: &mut Assembler, size: usize, distance: i32, indices: i32| {
+            asm.quad(scalar::ADDRESS, RAX.0, RAX.at(distance));
+            asm.quad(scalar::ADDRESS, R11.0, FRAME.at(indices));
+            let routine = *self.routines[size].get_or_insert_with(|| asm.label());
+            asm.jump(Condition::Call, routine);
+        };
+        if let Some(&Staged { stage, word, fills }) = self.stages.get(&(item.value, item.part)) {
+            if let Some(size) = fills {
+                asm.vector(LOAD, to, 0, FRAME.at(list)).vector(STORE, to, 0, FRAME.at(stage));
+                call(asm, size, distance - 4 * i32::from(word), stage);
+            }
+            for (pair, register) in [(0, to), (2, upper)] {
+                let [first, second] = [pair, pair + 1].map(|place| FRAME.at(stage + staged(place)));
+                asm.vector(LOAD, register, 0, first);
+                asm.vector(SHUFPS, register, register, second).bytes(&[word * 0b01_01_01_01]);
+            }
+            asm.vector(SHUFPS, to, to, upper).bytes(&[0b10_00_10_00]);
+        } else {
+            call(asm, 0, distance, list);
+            asm.vector(LOAD, to, 0, TEMPORARY[0]);
+        }
         asm.jump(Condition::Always, done);
         asm.is_aside = false;
         Some(())
@@ -142,10 +139,14 @@ impl Emitter<'_> {
     pub fn load_routines(&mut self) {
         let asm = &mut self.values.asm;
         asm.is_aside = true;
-        for (size, label) in (0..).zip(self.routines).filter_map(|(size, it)| Some((size, it?))) {
+        for (size, label) in (0u8..).zip(self.routines).filter_map(|(size, it)| Some((size, it?))) {
             asm.place(label);
             asm.bytes(&[scalar::PUSH + INDEX.0]);
-            (0..if asm.is_wide { 16 } else { 8 }).for_each(|lane| load_lane(asm, size, lane));
+            if size == 0 {
+                gather(asm)
+            } else {
+                fill_stage(asm, size == 2)
+            }
             asm.bytes(&[scalar::POP + INDEX.0]).bytes(scalar::BACK);
         }
         asm.is_aside = false;
@@ -172,22 +173,52 @@ impl Emitter<'_> {
     }
 }
 
-/// One word goes to its lane of the first temporary. Two or four words go to the stage, by whole vectors.
-fn load_lane(asm: &mut Assembler, size: u8, lane: u8) {
-    let (each, quarters) = (4 >> size, if asm.is_wide { 4 } else { 2 });
-    let (vector, quarter, place) = (lane / each / quarters, lane / each % quarters, lane % each);
-    let (to, from) = (TEMPORARY[usize::from(quarter > 0)], RAX.indexed(INDEX.0, 2, 0));
+/// The parts of 128 bits in a vector.
+fn quarters(asm: &Assembler) -> u8 {
+    if asm.is_wide { 4 } else { 2 }
+}
+
+/// Where a lane's first word lies.
+fn word_of(asm: &mut Assembler, lane: u8) -> Operand {
     asm.word(scalar::LOAD, INDEX.0, R11.at(4 * i32::from(lane)));
-    match place {
-        0 => asm.short([MOVD_TO_VECTOR, MOVQ_TO_VECTOR, LOAD][usize::from(size)], to, 0, from),
-        _ => asm.short(if size == 0 { PINSRD } else { PINSRQ }, to, to, from).bytes(&[place]),
-    };
-    if place + 1 == each && quarter > 0 {
-        asm.vector(INSERT_128, TEMPORARY[0], TEMPORARY[0], to).bytes(&[quarter]);
-        if size > 0 && quarter + 1 == quarters {
-            let offset = STAGED + 16 * i32::from(quarters) * i32::from(vector);
-            asm.vector(STORE, TEMPORARY[0], 0, R11.at(offset));
+    RAX.indexed(INDEX.0, 2, 0)
+}
+
+/// One word goes to each lane of the first temporary.
+fn gather(asm: &mut Assembler) {
+    for quarter in 0..quarters(asm) {
+        let (to, from) = (TEMPORARY[usize::from(quarter > 0)], word_of(asm, 4 * quarter));
+        asm.short(MOVD_TO_VECTOR, to, 0, from);
+        for place in 1..4 {
+            let from = word_of(asm, 4 * quarter + place);
+            asm.short(PINSRD, to, to, from).bytes(&[place]);
         }
+        if quarter > 0 {
+            asm.vector(INSERT_128, TEMPORARY[0], TEMPORARY[0], to).bytes(&[quarter]);
+        }
+    }
+}
+
+/// Where in a stage the words of the lanes with this place in their quarter lie.
+fn staged(place: u8) -> i32 {
+    frame::LINE * (1 + i32::from(place))
+}
+
+/// Two words of each lane, or four, go to the stage at `R11`.
+fn fill_stage(asm: &mut Assembler, are_four: bool) {
+    let [all, one] = TEMPORARY;
+    for place in 0..4 {
+        let from = word_of(asm, place);
+        asm.short(if are_four { LOAD } else { MOVQ_TO_VECTOR }, all, 0, from);
+        for quarter in 1..quarters(asm) {
+            let mut from = word_of(asm, 4 * quarter + place);
+            if !are_four {
+                asm.short(MOVQ_TO_VECTOR, one, 0, from);
+                from = one.into();
+            }
+            asm.vector(INSERT_128, all, all, from).bytes(&[quarter]);
+        }
+        asm.vector(STORE, all, 0, R11.at(staged(place)));
     }
 }
 

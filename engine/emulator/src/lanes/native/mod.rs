@@ -12,6 +12,7 @@ mod frame;
 mod loads;
 mod micro;
 mod pages;
+mod stages;
 #[cfg(test)]
 mod tests;
 mod translate;
@@ -160,9 +161,7 @@ impl Native {
                 versions.len() - 1
             });
         let version = &mut versions[at];
-        for (varies, &input) in version.varies.iter_mut().zip(&run.inputs) {
-            *varies |= registers.uniform(input).is_none();
-        }
+        version.note_inputs(run, registers);
         if let Some(left) = version.wait.checked_sub(1) {
             version.wait = left;
             return;
@@ -217,9 +216,16 @@ impl Version {
         self.circumstances.wanted[usize::from(!self.takes_outside)]
     }
 
+    fn note_inputs(&mut self, run: &Run, registers: &Registers) {
+        for (varies, &input) in self.varies.iter_mut().zip(&run.inputs) {
+            *varies |= registers.uniform(input).is_none();
+        }
+    }
+
     /// Drops the code if it fails too often in a way that other code would not.
     #[cold]
-    fn learn(&mut self, run: &Run, outcome: Outcome) {
+    fn learn(&mut self, run: &Run, outcome: Outcome, registers: &Registers) {
+        self.note_inputs(run, registers);
         self.answers[outcome as usize] += 1;
         let is_usual = IS_TESTED || self.answers[outcome as usize] > 8 + self.calls / 8;
         let is_mended = match outcome {
@@ -315,7 +321,7 @@ impl<'a> Sources<'a> {
                     is_on_trial: IS_TESTED && version.calls <= TESTED_CALLS,
                 });
             }
-            version.learn(callee.run, outcome);
+            version.learn(callee.run, outcome, registers);
             // The first time, it may have been other code that met the subnormal float.
             if outcome != Outcome::Subnormal {
                 break;

@@ -11,7 +11,7 @@ use super::micro::{Micro, Micros, Relation, Test, V};
 use super::x86::{PADDD, PAND, PMAXUD, PMINUD, PSRLVD, PSUBD, Shift};
 use super::{MARKED, Outcome, SHADOWED};
 use crate::alu::Alu;
-use crate::ir::{Access, Def, Inst, Load, Size, Undefine, Val};
+use crate::ir::{Access, Def, Input, Inst, Load, Size, Undefine, Val};
 use crate::lanes::MARK;
 use crate::program::{Action, Run, Step};
 use crate::sources::{INHERITED, UNWRITTEN};
@@ -121,7 +121,11 @@ impl Translation<'_> {
                     *operand = self.read(register);
                 }
                 match op {
-                    Alu::Index if !self.case.takes_outside => (alu.result, self.index(operands)?),
+                    Alu::Index if !self.case.takes_outside => {
+                        let offset = self.case.fixed.get(alu.args[0].index());
+                        let is_small = matches!(offset, Some(Def::Input(Input::Member(_))));
+                        (alu.result, self.index(operands, is_small)?)
+                    }
                     _ => (alu.result, self.micros.operation(op, operands, self.case.hopes)),
                 }
             }
@@ -161,11 +165,15 @@ impl Translation<'_> {
         Forms::plain(self.micros.add(Micro::Read { register, varies: self.case.varies[input] }))
     }
 
-    fn index(&mut self, [offset, index, stride, len]: [Forms; 4]) -> Option<Forms> {
+    /// With `is_small` the offset is known to be below 2^30.
+    fn index(&mut self, [offset, index, stride, len]: [Forms; 4], is_small: bool) -> Option<Forms> {
         let (stride, len) = (self.micros.bits(stride.exact)?, self.micros.bits(len.exact)?);
         let distance = self.micros.scaled(index, stride);
         let sum = self.micros.operation(Alu::Add, [offset, distance, offset, offset], false);
         self.require_below(index, len);
+        if is_small && u64::from(len) * u64::from(stride) <= 1 << 30 {
+            return Some(sum);
+        }
         if self.micros.bits(offset.exact) != Some(0) {
             self.require_below(offset, OUT_OF_BOUNDS);
         }
