@@ -12,6 +12,7 @@ use std::sync::OnceLock;
 
 use trace_format::{MAX_GROUP_THREADS, Order};
 
+use crate::checks::may_wait;
 use crate::ir::{AcrossKind, Inst};
 use crate::job::{Job, register_slots};
 use crate::layout::{Usage, Window};
@@ -95,6 +96,7 @@ fn may_bundle(job: &Job<'_>) -> bool {
     };
     job.options.schedule.order == Order::Rising
         && job.step_limit >= 1 << 20
+        && !may_wait(job)
         && !job.plain.instructions().any(is_of_the_workgroup)
         && job.layout.usage.iter().enumerate().all(keeps_order)
 }

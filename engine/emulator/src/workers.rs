@@ -282,9 +282,9 @@ fn run_together(
         // The claim is seen by whoever takes a later turn.
         turnstile.claim(number, turns.start);
         while let Ok(start) = next.fetch_update(Ordering::AcqRel, Ordering::Relaxed, batch_end) {
-            turnstile.claim(number, start);
             let mut batch = start..batch_end(start).unwrap_or(start);
             while !batch.is_empty() {
+                turnstile.claim(number, batch.start);
                 match worker.run_some(&mut batch, index) {
                     Ok(()) if !worker.machine.has_undefined_outputs() => {}
                     Err(stop @ (Stop::Needs(_) | Stop::Ended(Ending::Interrupted))) => {

@@ -16,7 +16,7 @@ mod races;
 mod step_limit;
 mod undefined;
 
-pub use experiments::{Experiment, Suspicions, follow_up};
+pub use experiments::{Experiment, Suspicions, follow_up, may_wait};
 pub use findings::Findings;
 pub use images::Coverage;
 pub use observer::{Need, Needs, Observer, Scene};

@@ -15,6 +15,9 @@ use crate::job::Job;
 use crate::machine::{Context, Stop};
 use crate::mask::Mask;
 
+/// A member that waits for another one would never end, so a bundle gives up at any limit.
+const MAX_BUNDLE_STEPS: u64 = 1 << 22;
+
 pub struct StepCounter {
     uncredited: u64,
     /// How many steps are credited at a time. It also bounds the wait for Ctrl-C.
@@ -79,7 +82,7 @@ impl StepCounter {
         if scene.job.is_bundled() {
             // No wave takes more steps than its whole bundle.
             self.waves[0] += taken;
-            return if self.waves[0] > limit / 2 {
+            return if self.waves[0] > MAX_BUNDLE_STEPS.min(limit / 2) {
                 Err(Stop::Needs(Need::NoBundles))
             } else {
                 Ok(())

@@ -1,7 +1,7 @@
 //! Workgroups that share a register file give what they would one after the other.
 
 use spirv::{BuiltIn, Op, StorageClass};
-use trace_format::{Code, Dispatch, RunOptions, Scalar};
+use trace_format::{BufferId, Code, Dispatch, RunOptions, Scalar};
 use wavedbg_findings::{DATA_RACE, DIVERGENT_BARRIER, NAN_PRODUCED, OUT_OF_BOUNDS};
 use wavedbg_progress::Progress;
 use wavedbg_spirv::Plan;
@@ -165,6 +165,20 @@ fn tickets_are_bundled_only_where_each_thread_takes_one() {
         let unchecked = RunOptions { checks: false, ..at_size(4) };
         assert_eq!(runs_bundled(&dispatch, &unchecked), each == 1);
     }
+}
+
+/// Nothing follows the atomic's block, so only the next turn lets later workgroups go on.
+#[test]
+fn a_ticket_in_the_last_block_holds_no_thread_up() {
+    let (mut s, ..) = shader(32);
+    let (zero, one, own) = (s.uint(0), s.uint(1), s.with(Op::IAdd, s.thread, 1));
+    let ticket = s.atomic(Op::AtomicIAdd, s.input, zero, one);
+    s.store(s.output, own, ticket);
+    let mut dispatch = s.finish(GROUPS, &[0], 1 + 32 * GROUPS as usize);
+    dispatch.buffers[BufferId(0)].writable = true;
+    let tickets = [0].into_iter().chain(0..32 * GROUPS).map(Some);
+    assert_eq!(run(&dispatch, &at_size(32)).output, tickets.collect::<Vec<_>>());
+    assert!(runs_bundled(&dispatch, &at_size(32)));
 }
 
 #[test]

@@ -15,6 +15,7 @@ use crate::job::Job;
 use crate::machine::{Context, Machine, Stop};
 use crate::workers::Copies;
 pub use harmless::Contest;
+pub use waiting::may_wait;
 
 /// What the checks leave to the experiments.
 #[derive(Default)]

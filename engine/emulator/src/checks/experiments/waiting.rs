@@ -144,7 +144,8 @@ fn polls(job: &Job<'_>, inst: &Inst) -> bool {
     })
 }
 
-fn may_wait(job: &Job<'_>) -> bool {
+/// Whether a loop takes values from a buffer that another workgroup may be changing.
+pub fn may_wait(job: &Job<'_>) -> bool {
     let blocks = &job.plain.blocks;
     let mut bodies =
         blocks.iter().enumerate().flat_map(|(at, header)| &blocks[at..header.loop_end.max(at)]);
