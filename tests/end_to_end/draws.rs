@@ -18,6 +18,10 @@ pub fn tests() -> Vec<Trial> {
         diff_names_the_pixel,
         what_cannot_be_drawn_is_refused,
         amber_files_compute_and_draw: Glslang,
+        the_lowest_location_takes_the_vertices: Glslang,
+        amber_compares_floats_and_lays_out_data_as_its_runner_does: Glslang,
+        a_triangle_of_undefined_place_leaves_the_target_undefined: Glslang,
+        a_helper_stores_nothing_through_modf: SpirvVal,
     ]
 }
 
@@ -381,4 +385,119 @@ fn amber_files_compute_and_draw() {
     if device().is_some() {
         scratch.run("test t/a.amber --backend vulkan").exits(0);
     }
+}
+
+fn the_lowest_location_takes_the_vertices() {
+    let scratch = Scratch::with(
+        "a.vert",
+        "#version 450\nlayout(location = 0) in vec4 place; layout(location = 1) in float tint;
+        layout(location = 0) out float given; void main() { given = tint; gl_Position = place; }",
+    );
+    scratch.write(
+        "a.frag",
+        "#version 450\nlayout(location = 0) in float given; layout(location = 0) out float color;
+        void main() { color = given + 1; }",
+    );
+    let line = "a.frag --vertex a.vert --vertices=-1,-1,0,1,3,-1,0,1,-1,3,0,1 --target 2x2:r32f";
+    assert_eq!(drawn(&scratch, line), [1.0; 4]);
+}
+
+fn amber_compares_floats_and_lays_out_data_as_its_runner_does() {
+    let scratch = Scratch::new();
+    for (buffer, expectation, passes) in [
+        ("DATA_TYPE float DATA 0 0", "IDX 0 EQ 0.0000009", false),
+        ("DATA_TYPE float DATA 0.0000005 0", "IDX 0 NE 0.0", true),
+        ("DATA_TYPE float DATA 0x80000000 0", "IDX 0 GE 0.0", true),
+        ("DATA_TYPE float DATA 0x80000000 0", "IDX 0 LT 0.0", false),
+        ("DATA_TYPE float DATA 0 0", "IDX 0 TOLERANCE 0.1 5 EQ 0.0 3.0", false),
+        ("FORMAT R32G32B32_SFLOAT DATA 1 2 3 4 5 6", "IDX 16 EQ 8.0", false),
+        ("FORMAT R32G32B32_SFLOAT DATA 1 2 3 4 5 6", "IDX 16 EQ 4.0", true),
+    ] {
+        let script = AMBER.replace("DATA_TYPE float DATA 0.5 0", buffer);
+        let (script, _) = script.split_once("EXPECT").expect("it has one");
+        scratch.write("a.amber", format!("{script}EXPECT numbers {expectation}\n"));
+        scratch.run("test a.amber").exits(i32::from(!passes));
+    }
+}
+
+fn a_triangle_of_undefined_place_leaves_the_target_undefined() {
+    let shader = "GLSL\n#version 450\nlayout(location = 0) in vec4 place;
+        void main() { gl_Position.xyw = place.xyw; }\nEND";
+    let scratch = Scratch::with("place.amber", &AMBER.replace("PASSTHROUGH", shader));
+    scratch.run("test place.amber").exits(1).says("is undefined");
+    let script = AMBER
+        .replace(
+            "void main() { data[gl_LocalInvocationIndex] *= 2; }",
+            "shared float s; void main() { data[2] = s; }",
+        )
+        .replace(
+            "DATA 0.5 0 END",
+            "DATA 0 0 0 END\nBUFFER places DATA_TYPE vec2<float> DATA 0 0 END",
+        )
+        .replace(
+            "  FRAMEBUFFER_SIZE",
+            "  VERTEX_DATA places LOCATION 0\n  INDEX_DATA numbers\n  FRAMEBUFFER_SIZE",
+        )
+        .replace("DRAW_RECT POS 0 0 SIZE 4 8", "DRAW_ARRAY AS TRIANGLE_LIST INDEXED");
+    scratch.write("index.amber", script);
+    scratch.run("run index.amber").exits(1).says("left index 2 in `numbers` undefined");
+}
+
+/// Compilers copy such a result through a variable, so the module is written out.
+fn a_helper_stores_nothing_through_modf() {
+    let script = "#!amber
+SHADER vertex place PASSTHROUGH
+SHADER fragment paint SPIRV-ASM TARGET_ENV spv1.3
+OpCapability Shader
+%glsl = OpExtInstImport \"GLSL.std.450\"
+OpMemoryModel Logical GLSL450
+OpEntryPoint Fragment %main \"main\" %pixel %color
+OpExecutionMode %main OriginUpperLeft
+OpDecorate %pixel BuiltIn FragCoord
+OpDecorate %color Location 0
+OpDecorate %floats ArrayStride 4
+OpMemberDecorate %block 0 Offset 0
+OpDecorate %block Block
+OpDecorate %buffer DescriptorSet 0
+OpDecorate %buffer Binding 0
+%void = OpTypeVoid
+%function = OpTypeFunction %void
+%float = OpTypeFloat 32
+%uint = OpTypeInt 32 0
+%vector = OpTypeVector %float 4
+%floats = OpTypeRuntimeArray %float
+%block = OpTypeStruct %floats
+%to_block = OpTypePointer StorageBuffer %block
+%to_float = OpTypePointer StorageBuffer %float
+%to_input = OpTypePointer Input %vector
+%to_output = OpTypePointer Output %vector
+%buffer = OpVariable %to_block StorageBuffer
+%pixel = OpVariable %to_input Input
+%color = OpVariable %to_output Output
+%zero = OpConstant %uint 0
+%number = OpConstant %float 7.5
+%main = OpFunction %void None %function
+%start = OpLabel
+%place = OpLoad %vector %pixel
+%x = OpCompositeExtract %float %place 0
+%column = OpConvertFToU %uint %x
+%whole = OpAccessChain %to_float %buffer %zero %column
+%fraction = OpExtInst %float %glsl Modf %number %whole
+OpStore %color %place
+OpReturn
+OpFunctionEnd
+END
+BUFFER frame FORMAT B8G8R8A8_UNORM
+BUFFER wholes DATA_TYPE float DATA 0 0 END
+PIPELINE graphics main
+  ATTACH place
+  ATTACH paint
+  FRAMEBUFFER_SIZE 1 1
+  BIND BUFFER frame AS color LOCATION 0
+  BIND BUFFER wholes AS storage DESCRIPTOR_SET 0 BINDING 0
+END
+RUN main DRAW_RECT POS 0 0 SIZE 1 1
+EXPECT wholes IDX 0 EQ 7.0 0.0
+";
+    Scratch::with("a.amber", script).run("test a.amber").exits(0);
 }

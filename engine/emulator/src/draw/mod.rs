@@ -10,6 +10,7 @@ mod clip;
 mod feed;
 mod raster;
 mod triangles;
+mod undefined;
 mod vertices;
 
 use trace_format::{
@@ -57,6 +58,11 @@ pub fn run(
     let job = Job::new(job.programs, dispatch, plan, options, control)?;
     let mut outcome = shade(&Job { drawing: Some(&drawing), ..job });
     outcome.execution.findings.splice(..0, first.execution.findings);
+    let index = undefined::index(dispatch, options);
+    if drawing.triangles.has_undefined || index.is_some() {
+        undefined::spoil_targets(dispatch, &mut outcome.execution);
+    }
+    outcome.execution.findings.splice(..0, index.filter(|_| options.checks));
     first.execution.prints.append(&mut outcome.execution.prints);
     outcome.execution.prints = first.execution.prints;
     outcome.dropped_prints += first.dropped_prints;

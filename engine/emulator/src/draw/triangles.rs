@@ -20,6 +20,8 @@ pub struct Triangles {
     points: Vec<Point>,
     /// For each tile, the positions in `all` of the triangles that may reach it, rising.
     bins: Vec<Vec<u32>>,
+    /// Whether the place of one is undefined, even if it was dropped.
+    pub has_undefined: bool,
 }
 
 pub struct Triangle {
@@ -60,6 +62,8 @@ impl Triangles {
         for number in 0..count * draw.instance_count {
             let first = number / count * draw.vertex_count;
             let own = draw.corners(number % count).map(|corner| first + corner);
+            triangles.has_undefined |=
+                own.iter().any(|&vertex| vertices.is_place_undefined(vertex));
             let Some(triangle) = triangles.place(draw, vertices, number, own) else { continue };
             let [columns, rows] = [0, 1].map(|axis| {
                 let all = triangles.polygon(&triangle).iter().map(|point| point[axis] / SUBPIXELS);

@@ -56,6 +56,15 @@ impl Vertices {
         self.outputs.iter().find(|it| it.port.link == Link::BuiltIn(which))
     }
 
+    /// Whether it is undefined where a vertex lies, or whether it is clipped or culled.
+    pub fn is_place_undefined(&self, vertex: u32) -> bool {
+        let places = [BuiltIn::Position, BuiltIn::ClipDistance, BuiltIn::CullDistance];
+        let mut outputs = places.into_iter().filter_map(|which| self.built_in(which));
+        outputs.any(|it| {
+            !it.undefined.is_empty() && (0..it.count()).any(|at| it.is_undefined(vertex, at))
+        })
+    }
+
     /// The output, and the scalar of it, that a scalar of a fragment shader's input comes from.
     pub fn source(&self, input: &Port, scalar: u32) -> Option<(&Values, u32)> {
         self.outputs.iter().find_map(|it| Some((it, it.port.scalar_for(input, scalar)?)))

@@ -96,7 +96,13 @@ impl Lowering<'_> {
             Ok(this.convert(narrow(exponent[0]), Scalar::Int(32), second_type))
         })?;
         match pointer {
-            Some(pointer) => self.store(pointer, Value::data(second))?,
+            Some(pointer) => {
+                let skips =
+                    if self.module.is_shared(inst.id(3)) { self.is_helper() } else { Val::ZERO };
+                let store =
+                    |this: &mut Self| this.store(pointer, Value::data(second)).map(|()| Vec::new());
+                self.unless(skips, Vec::new(), store)?;
+            }
             None => first.extend(second),
         }
         Ok(first)

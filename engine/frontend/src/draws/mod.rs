@@ -57,7 +57,7 @@ impl Stages {
         Self { stage, options: options.clone(), ports, vertex, is_y_up }
     }
 
-    /// The built-in vertex shader takes a position, and then any of the fragment shader's inputs.
+    /// By their locations. The built-in vertex shader takes a position, and then any of the fragment shader's inputs.
     pub fn slots(&self) -> Vec<Slot> {
         let slot = |port: &Port, location, is_needed| Slot {
             location,
@@ -77,7 +77,10 @@ impl Stages {
                 return [position].into_iter().chain(passed).collect();
             }
         };
-        own.inputs.iter().filter_map(|port| Some(slot(port, port.location()?, true))).collect()
+        let located = own.inputs.iter().filter_map(|port| Some(slot(port, port.location()?, true)));
+        let mut slots: Vec<_> = located.collect();
+        slots.sort_by_key(|slot| slot.location);
+        slots
     }
 
     /// The fragment shader's inputs, each with the location at which the built-in shader takes it.
@@ -183,7 +186,9 @@ impl Stages {
                 let is_own = self.vertex.is_some() || self.stage == ShaderStage::Vertex;
                 unfilled.extend((slot.is_used && is_own).then(|| format!("`{}`", slot.name)));
             } else {
-                unfilled.extend(slot.is_used.then(|| format!("`{}`", slot.name)));
+                let mut all = inputs.interface.buffers();
+                let variable = all.find(|it| it.slot == (ATTRIBUTE_SET, location) && slot.is_used);
+                unfilled.extend(variable.map(|it| format!("`{}`", it.name())));
                 continue;
             }
             attributes.push(attribute);

@@ -48,7 +48,8 @@ impl Element {
         })
     }
 
-    /// Values are the codes of the channels, in the order of the bytes. A packed texel is one value.
+    /// Values are the codes of the channels, in the order of the bytes. A packed texel is one value,
+    /// and three channels take the room of four.
     pub fn of_format(format: TexelFormat) -> Option<Self> {
         let layout = format.layout().filter(|layout| layout.compression.is_none())?;
         let (count, stride) = (layout.channel_count(), layout.bytes as usize);
@@ -65,7 +66,7 @@ impl Element {
         Some(Self {
             scalar,
             offsets: (0..count).map(|at| at * bits / 8).collect(),
-            stride,
+            stride: if count == 3 { stride / 3 * 4 } else { stride },
             format: Some(format),
         })
     }
@@ -194,6 +195,9 @@ impl Buffer {
             .image()
             .ok_or_else(|| words.wrong(format!("`{}` has no format of texels", self.name)))?;
         image.check().map_err(|problem| words.wrong(problem))?;
+        if self.element.offsets.len() == 3 {
+            return Err(words.unsupported("images with three channels"));
+        }
         self.size = self.size.max(image.bytes());
         Ok(())
     }

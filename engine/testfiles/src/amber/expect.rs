@@ -12,8 +12,9 @@ use super::buffers::Buffer;
 use super::script::{Declared, Held};
 use super::words::Words;
 
-/// What Amber allows where a script gives no tolerance: for a float, and for a channel of a colour.
-const FLOAT_ERROR: f64 = 1e-6;
+/// What Amber allows where a script gives no tolerance: a share of a float, and an amount for a channel
+/// of a colour.
+const FLOAT_ERROR: f64 = 1e-8;
 const COLOR_ERROR: f64 = 0.002;
 
 #[derive(Clone, Debug)]
@@ -21,7 +22,7 @@ pub struct Expect {
     line: usize,
     actual: Operand,
     rule: Rule,
-    /// For each scalar of an element in turn, and whether it is in percent.
+    /// One for each channel of a colour, or else one for all. Each has whether it is in percent.
     tolerances: Vec<(f64, bool)>,
 }
 
@@ -119,7 +120,7 @@ impl Expect {
     }
 
     fn allows(&self, at: usize, [is, wanted]: [f64; 2], usual: f64) -> bool {
-        let own = self.tolerances.get(at % self.tolerances.len().max(1));
+        let own = self.tolerances.get(if self.tolerances.len() == 4 { at } else { 0 });
         let limit = own.map_or(
             usual,
             |&(it, is_percent)| if is_percent { it / 100.0 * wanted.abs() } else { it },
@@ -145,22 +146,25 @@ impl Expect {
                     let offset = start + element.offset(at);
                     let own = scalar.read(bytes, offset).ok_or_else(too_short)?;
                     let numbers = [own, bits].map(|it| scalar.number(it).to_f64());
+                    let is_equality =
+                        passes.contains(&Ordering::Less) == passes.contains(&Ordering::Greater);
                     let order = match scalar {
-                        Scalar::Float(_)
-                            if passes.contains(&Ordering::Less)
-                                == passes.contains(&Ordering::Greater)
-                                && self.allows(at, numbers, FLOAT_ERROR) =>
-                        {
-                            Ordering::Equal
+                        Scalar::Float(_) if is_equality => {
+                            let is_equal = self.allows(
+                                0,
+                                numbers,
+                                FLOAT_ERROR * numbers[1].abs().min(f64::MAX),
+                            );
+                            Some(if is_equal { Ordering::Equal } else { Ordering::Less })
                         }
-                        Scalar::Float(_) => numbers[0].total_cmp(&numbers[1]),
-                        _ if !self.tolerances.is_empty() && self.allows(at, numbers, 0.0) => {
-                            Ordering::Equal
+                        Scalar::Float(_) => numbers[0].partial_cmp(&numbers[1]),
+                        _ if !self.tolerances.is_empty() && self.allows(0, numbers, 0.0) => {
+                            Some(Ordering::Equal)
                         }
-                        _ => numbers[0].total_cmp(&numbers[1]).then(own.cmp(&bits)),
+                        _ => Some(numbers[0].total_cmp(&numbers[1]).then(own.cmp(&bits))),
                     };
                     expected[offset..][..width].copy_from_slice(&bits.to_le_bytes()[..width]);
-                    if !passes.contains(&order) || !is_defined(offset) {
+                    if !order.is_some_and(|order| passes.contains(&order)) || !is_defined(offset) {
                         let how = match passes {
                             [Ordering::Equal] => "",
                             [Ordering::Less] => "below ",

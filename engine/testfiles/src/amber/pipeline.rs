@@ -21,7 +21,8 @@ pub struct Pipeline {
     pub size: [u32; 2],
     pub draw: DrawOptions,
     /// The depth test, whether or not an image is there for it.
-    pub depth: Option<Compare>,
+    pub tests_depth: bool,
+    pub compare: Option<Compare>,
     pub clear_color: [f32; 4],
     pub clear_depth: f32,
     pub wave_size: Option<u32>,
@@ -232,12 +233,11 @@ impl Pipeline {
     }
 
     fn read_depth(&mut self, words: &mut Words<'_>) -> Result<()> {
-        let (mut tests, mut compare) = (false, Compare::Less);
         while let Some(word) = words.inner_command()? {
             match word {
-                "TEST" => tests = words.choice(SWITCH)?,
+                "TEST" => self.tests_depth = words.choice(SWITCH)?,
                 "WRITE" => self.draw.keeps_depth = !words.choice(SWITCH)?,
-                "COMPARE_OP" => compare = words.choice(COMPARES)?,
+                "COMPARE_OP" => self.compare = Some(words.choice(COMPARES)?),
                 "CLAMP" if words.choice(SWITCH)? => return Err(words.unsupported("depth clamps")),
                 "CLAMP" => {}
                 // A script gives bounds, but has no word that turns them on.
@@ -252,7 +252,6 @@ impl Pipeline {
                 _ => return Err(words.unknown(word)),
             }
         }
-        self.depth = tests.then_some(compare);
         Ok(())
     }
 

@@ -252,7 +252,8 @@ impl Declared {
 
     fn draw(&mut self, words: &mut Words<'_>, pipeline: &mut Pipeline) -> Result<()> {
         let has_depth = pipeline.bindings.iter().any(|it| it.slot == DEPTH_SLOT);
-        pipeline.draw.depth = pipeline.depth.filter(|_| has_depth);
+        pipeline.draw.depth = (pipeline.tests_depth && has_depth)
+            .then(|| pipeline.compare.unwrap_or(trace_format::Compare::Always));
         pipeline.draw.target = Some(Target { size: pipeline.size, format: None });
         match words.word()? {
             "DRAW_RECT" => self.rectangle(words, pipeline)?,
@@ -274,6 +275,10 @@ impl Declared {
                         "INSTANCE_COUNT" => draw.instances = Some(words.number()?),
                         _ => return Err(words.unknown(word)),
                     }
+                }
+                // Amber adds that number to each index.
+                if draw.indexed && draw.first_vertex.is_some_and(|first| first > 0) {
+                    return Err(words.unsupported("indexed draws with a START_IDX"));
                 }
             }
             other => return Err(words.unsupported(format!("{} commands", excerpt(other)))),
