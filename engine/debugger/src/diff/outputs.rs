@@ -140,7 +140,7 @@ fn compare_bytes(a: &Recording, b: &Recording, causes: &Causes, comparison: &mut
                     guess(Class::Interpolation)
                 }
                 None if causes.fallback != Class::Value || !unseen => guess(causes.fallback),
-                None if is_rounded(scalar, bits, narrowest, usual(our_bytes, start, scalar)) => {
+                None if is_rounded(scalar, narrowest, [our_bytes, their_bytes], start) => {
                     guess(Class::FloatPrecision)
                 }
                 None if narrowest.is_some() && is_tipped(scalar, bits) && *are_few => {
@@ -183,24 +183,45 @@ fn compare_bytes(a: &Recording, b: &Recording, causes: &Causes, comparison: &mut
     }
 }
 
-/// Whether two floats are as close as arithmetic in the shader's `narrowest` float explains, where
-/// `usual` is the magnitude of what a sum may have cancelled.
-fn is_rounded(scalar: Scalar, bits: [u64; 2], narrowest: Option<Scalar>, usual: f64) -> bool {
-    let [x, y] = bits.map(|bits| scalar.number(bits).to_f64());
-    let narrow = narrowest.filter(|narrow| scalar.is_float() && narrow.bits() < scalar.bits());
-    is_close(scalar, bits, usual.max(1.0))
-        || narrow.and_then(tolerance).is_some_and(|it| (x - y).abs() <= it * x.abs().max(usual))
+/// Whether the scalars at a byte of two outputs are as close as arithmetic in the shader's `narrowest`
+/// float explains. The scalars around them, taken to be of one type, show the magnitude that a sum may
+/// have cancelled, and how much error a long sum gathers.
+fn is_rounded(
+    scalar: Scalar,
+    narrowest: Option<Scalar>,
+    outputs: [&[u8]; 2],
+    start: usize,
+) -> bool {
+    /// How many times their median the largest of a million such errors may be.
+    const TAIL: f64 = 16.0;
+    /// The fewest that have a median worth the name.
+    const FEWEST: usize = 16;
+    let narrow = narrowest.filter(|narrow| narrow.bits() < scalar.bits()).unwrap_or(scalar);
+    let Some(tolerance) = tolerance(scalar).and(tolerance(narrow)) else { return false };
+    let pair = |at: isize| {
+        let offset = start.checked_add_signed(at * scalar.bytes() as isize)?;
+        Some([scalar.read(outputs[0], offset)?, scalar.read(outputs[1], offset)?])
+    };
+    let numbers = |bits: [u64; 2]| bits.map(|bits| scalar.number(bits).to_f64());
+    let Some(bits) = pair(0) else { return false };
+    let usual = median((-8..=8).filter_map(pair).map(|bits| numbers(bits)[0]));
+    let [x, y] = numbers(bits);
+    if is_close(scalar, bits, usual.max(1.0)) || (x - y).abs() <= tolerance * x.abs().max(usual) {
+        return true;
+    }
+    // Equal values may be padding, which says nothing of the error.
+    let others: Vec<_> = (-32..=32).filter_map(pair).filter(|[a, b]| a != b).map(numbers).collect();
+    let noise = median(others.iter().map(|[x, y]| x - y));
+    others.len() >= FEWEST
+        && (x - y).abs() <= TAIL * noise
+        && noise <= tolerance * median(others.iter().map(|[x, _]| *x))
 }
 
-/// The median magnitude of the scalars around a byte, taken to be of one type.
-fn usual(bytes: &[u8], start: usize, scalar: Scalar) -> f64 {
-    let offsets =
-        (-8..=8).filter_map(|at: isize| start.checked_add_signed(at * scalar.bytes() as isize));
-    let near = offsets
-        .filter_map(|offset| Some(scalar.number(scalar.read(bytes, offset)?).to_f64().abs()));
-    let mut near: Vec<_> = near.filter(|magnitude| magnitude.is_finite()).collect();
-    near.sort_by(f64::total_cmp);
-    near.get(near.len() / 2).copied().unwrap_or(0.0)
+/// The median magnitude of those that are finite.
+fn median(numbers: impl Iterator<Item = f64>) -> f64 {
+    let mut sizes: Vec<_> = numbers.map(f64::abs).filter(|size| size.is_finite()).collect();
+    let middle = sizes.len() / 2;
+    if sizes.is_empty() { 0.0 } else { *sizes.select_nth_unstable_by(middle, f64::total_cmp).1 }
 }
 
 /// Whether two integers may be one float that was rounded up and down: they differ by one, as a whole
@@ -277,4 +298,26 @@ fn unequal(
 
 fn first_difference(a: &[u8], b: &[u8], from: usize) -> Option<usize> {
     a.get(from..)?.iter().zip(b.get(from..)?).position(|(a, b)| a != b)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// In outputs of 100 floats near 1, the one in the middle is off by `own` and the others by `noise`.
+    fn is_explained(own: f32, noise: f32) -> bool {
+        let output = |errors: [f32; 2]| -> Vec<u8> {
+            (0..100).flat_map(|at| (1.0 + errors[usize::from(at != 50)]).to_le_bytes()).collect()
+        };
+        let (exact, other) = (output([0.0; 2]), output([own, noise]));
+        is_rounded(Scalar::Float(32), Some(Scalar::Float(16)), [&exact, &other], 200)
+    }
+
+    #[test]
+    fn a_long_sum_of_halves_may_be_off_as_its_neighbours_are() {
+        assert!(is_explained(0.015, 0.0));
+        assert!(is_explained(0.05, 0.006));
+        assert!(!is_explained(0.05, 0.001), "it stands out");
+        assert!(!is_explained(0.05, 0.05), "all are wrong");
+    }
 }
