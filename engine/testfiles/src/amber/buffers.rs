@@ -195,8 +195,15 @@ impl Buffer {
             .image()
             .ok_or_else(|| words.wrong(format!("`{}` has no format of texels", self.name)))?;
         image.check().map_err(|problem| words.wrong(problem))?;
-        if self.element.offsets.len() == 3 {
-            return Err(words.unsupported("images with three channels"));
+        // Texels have no padding between them.
+        let (padded, bytes) = (
+            self.element.stride,
+            self.element.offsets.len() * self.element.scalar.bytes() as usize,
+        );
+        if bytes < padded {
+            let texels = self.contents.chunks(padded).flat_map(|texel| texel.iter().take(bytes));
+            self.contents = Arc::new(texels.copied().collect());
+            (self.element.stride, self.size) = (bytes, self.size / padded as u64 * bytes as u64);
         }
         self.size = self.size.max(image.bytes());
         Ok(())

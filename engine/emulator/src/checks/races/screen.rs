@@ -1,6 +1,8 @@
 //! The quick first stage of the race check. It only notices that two threads have touched one granule
 //! between two barriers in ways that could race. It never misses that; [`super::records`] judges it.
 
+use std::hint::black_box;
+
 use super::overlaps::{ATOMIC, PAGE, READ, Touched, WRITTEN};
 use super::records::Accesses;
 use crate::job::Job;
@@ -16,6 +18,8 @@ const EVER_SHIFT: usize = 4;
 const EVER: u32 = 7 << EVER_SHIFT;
 const SLOT_SHIFT: u32 = 7;
 const PHASE_SHIFT: u32 = 17;
+
+const NEXT_LANES: Chunk = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 0];
 
 type Mark = [u8; 4];
 
@@ -175,11 +179,29 @@ impl Screen {
             marks.iter_mut().zip(kept).for_each(|(mark, bits)| *mark = bits.to_le_bytes());
             return Some(isa.nonzero(&by_lane(|at| suspicion(new[at]))) & bits);
         }
+        // Lanes that read one granule leave its mark together.
+        let (mut bits, mut suspect) = (bits, 0);
+        while kind != WRITTEN && bits != 0 {
+            let lane = bits.trailing_zeros() as usize % CHUNK;
+            let alike = bits & !isa.nonzero(&by_lane(|at| granules[at] ^ granules[lane]));
+            if alike.is_power_of_two() {
+                break;
+            }
+            let place = self.place(granules[lane]);
+            let new = after(u32::from_le_bytes(self.marks[place]), own[lane], kind) | SEVERAL;
+            self.marks[place] = new.to_le_bytes();
+            (bits, suspect) = (bits & !alike, suspect | (alike * suspicion(new) as u16));
+        }
+        if bits == 0 {
+            return Some(suspect);
+        }
+        // Otherwise the compiler takes both vectors apart, and puts them together lane by lane.
         let (granules, own) = (*granules, *own);
-        isa.run(
+        let others = isa.run(
             #[inline(always)]
-            move |isa| self.mark_apart(isa, &granules, bits, &own, kind),
-        )
+            |isa| self.mark_apart(isa, black_box(&granules), bits, black_box(&own), kind),
+        );
+        Some(suspect | others?)
     }
 
     #[inline(always)]
@@ -191,7 +213,7 @@ impl Screen {
         own: &Chunk,
         kind: usize,
     ) -> Option<u16> {
-        let next = isa.permute(granules, &by_lane(|at| at as u32 + 1));
+        let next = isa.permute(granules, black_box(&NEXT_LANES));
         let rises = isa.nonzero(&by_lane(|at| (granules[at] < next[at]).into())) == u16::MAX >> 1;
         let is_paged = !self.table.is_empty();
         let pages = by_lane(|at| if is_paged { granules[at] / PAGE as u32 } else { 0 });
@@ -210,10 +232,6 @@ impl Screen {
                 suspect |= isa.nonzero(&by_lane(|at| suspicion(new[at]))) & these;
                 bits &= !these;
             }
-        } else if kind != WRITTEN && isa.nonzero(&by_lane(|at| granules[at] ^ next[at])) == 0 {
-            // Two lanes on one granule leave the mark that all would.
-            let others = bits & bits.wrapping_sub(1);
-            bits ^= others & others.wrapping_sub(1);
         }
         for at in Ones(bits.into()) {
             let place = self.place(granules[at % CHUNK]);
