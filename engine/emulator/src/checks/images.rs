@@ -116,7 +116,7 @@ fn check_store(scene: &mut Scene<'_>, context: &Context, store: &TexelStore) {
 impl Coverage {
     pub fn new(job: &Job<'_>) -> Self {
         let mut shifts = vec![None; job.layout.usage.len()];
-        for inst in job.plain.instructions() {
+        for inst in job.options.checks.then(|| job.plain.instructions()).into_iter().flatten() {
             let Inst::TexelStore(store) = inst else { continue };
             for view in job.layout.table.views(store.memory) {
                 let Some(image) = view.format.image() else { continue };

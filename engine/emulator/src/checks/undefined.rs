@@ -17,7 +17,7 @@ use super::images::{texel_name, texel_of};
 use super::observer::{Needs, Observer, Scene};
 use crate::ir::{Inst, TexelValue, Use, Used, Val};
 use crate::job::Job;
-use crate::machine::Context;
+use crate::machine::{Context, reaching};
 use crate::mask::Mask;
 use crate::robustness::Robustness;
 use crate::sources::{Cause, Origin, memory_name};
@@ -49,10 +49,7 @@ impl Undefined {
     #[inline(never)]
     fn check(&mut self, scene: &mut Scene<'_>, context: &Context, inst: &Inst, shadow: Val) {
         let (job, shadows) = (scene.job, context.registers.view(shadow));
-        let mut rest = Mask::EMPTY;
-        for (chunk, bits) in context.mask.chunks() {
-            rest.add(chunk, job.isa.nonzero(shadows.chunk(chunk)) & bits);
-        }
+        let Some(mut rest) = reaching(job.isa, context, shadow, 1) else { return };
         let (used, stored) = match *inst {
             Inst::Used(ref used) => (used.clone(), None),
             Inst::TexelValue(TexelValue { memory, is_stored: true, location, texel, .. }) => {

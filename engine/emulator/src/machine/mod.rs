@@ -37,7 +37,7 @@ use crate::program::Program;
 use crate::reached::Reached;
 use crate::sharing::Turnstile;
 use crate::sources::{PathId, UNWRITTEN};
-pub use access::any_set;
+pub use access::{any_set, reaching};
 pub use addresses::BadOffset;
 pub use context::Context;
 use memory::Memory;

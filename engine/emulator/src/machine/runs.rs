@@ -85,9 +85,7 @@ impl Machine<'_> {
         };
         let room = window.after(load.access.displacement).len() as u32;
         let limit = (room + 1).saturating_sub(load.access.bytes);
-        if let Some(outside) =
-            &super::access::reaching(self.job.isa, context, load.address.offset, limit)
-        {
+        if let Some(outside) = &super::reaching(self.job.isa, context, load.address.offset, limit) {
             self.report_outside(context, load, outside);
         }
     }

@@ -158,28 +158,20 @@ impl Filler<'_> {
         let mut data = self.sized(count)?;
         check_memory(self.place, data.covered)?;
         data.contents = vec![0; data.covered as usize];
-        let mut put = |index, scalar, bytes: &mut [u8]| {
-            let bits = value(index, scalar).map_err(|problem| self.wrong(problem))?.to_le_bytes();
-            match bytes {
-                [_, _, _, _] => bytes.copy_from_slice(&bits[..4]),
-                [_, _] => bytes.copy_from_slice(&bits[..2]),
-                _ => bytes.copy_from_slice(&bits[..bytes.len()]),
-            }
-            Ok::<_, FrontendError>(())
-        };
-        match self.view.gapless_scalar() {
-            Some(scalar) => {
-                let size = scalar.bytes() as usize;
-                for index in 0..(count as usize).min(data.contents.len() / size) {
-                    put(index, scalar, &mut data.contents[index * size..][..size])?;
-                }
-            }
-            None => {
-                for (index, (offset, scalar)) in
-                    (0..count as usize).zip(self.view.scalars(data.covered))
-                {
-                    put(index, scalar, &mut data.contents[offset..][..scalar.bytes() as usize])?;
-                }
+        // Iterators and ranges are slow here: the build shares their code with crates that it does not optimize.
+        let (bytes, gapless) = (data.contents.as_mut_slice(), self.view.gapless_scalar());
+        let (mut places, mut index, mut end) = (self.view.scalars(data.covered), 0, 0);
+        while index < count as usize {
+            let place = match gapless {
+                Some(scalar) if end + scalar.bytes() as usize > bytes.len() => None,
+                Some(scalar) => Some((end, scalar)),
+                None => places.next(),
+            };
+            let Some((mut at, scalar)) = place else { break };
+            let mut bits = value(index, scalar).map_err(|problem| self.wrong(problem))?;
+            (index, end) = (index + 1, at + scalar.bytes() as usize);
+            while at < end {
+                (bytes[at], bits, at) = (bits as u8, bits >> 8, at + 1);
             }
         }
         Ok(data)

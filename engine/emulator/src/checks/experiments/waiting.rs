@@ -151,6 +151,7 @@ pub fn may_wait(job: &Job<'_>) -> bool {
         blocks.iter().enumerate().flat_map(|(at, header)| &blocks[at..header.loop_end.max(at)]);
     job.drawing.is_none()
         && job.group_count > 1
+        && job.plain.distinct_accesses().any(|inst| polls(job, inst))
         && bodies.any(|block| block.instructions().any(|inst| polls(job, inst)))
 }
 

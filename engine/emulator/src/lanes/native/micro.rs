@@ -270,13 +270,6 @@ impl Micros {
         }
     }
 
-    pub fn require_zero(&mut self, a: V) {
-        if self.bits(a) != Some(0) {
-            let one = self.constant(1);
-            self.add(Micro::Require([a, one], Outcome::Undefined));
-        }
-    }
-
     /// For each micro-operation, whether the run needs it.
     pub fn needed(&self) -> Vec<bool> {
         let mut needed = vec![false; self.list.len()];

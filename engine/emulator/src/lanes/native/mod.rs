@@ -180,7 +180,7 @@ impl Native {
             shows_offsets,
         };
         version.entry = compile(isa, case, chunks, &mut self.frame, &mut self.pages);
-        version.wait = if version.entry.is_some() { patience(run) } else { u64::MAX };
+        version.wait = if version.entry.is_some() { patience(run, chunks) } else { u64::MAX };
     }
 }
 
@@ -203,7 +203,7 @@ impl Version {
             takes_outside: false,
             varies: vec![false; run.inputs.len()],
             hopes: work >= if IS_TESTED { 2 } else { HOPEFUL_WORK } && notes_subnormals(isa),
-            wait: patience(run),
+            wait: patience(run, chunks),
             entry: None,
             registers: named.map(|register| register.index() + 1).max().unwrap_or(0),
             calls: 0,
@@ -241,9 +241,10 @@ impl Version {
     }
 }
 
-/// How often a run is interpreted first. By then that has cost about what compiling does.
-fn patience(run: &Run) -> u64 {
-    if IS_TESTED { 0 } else { 24 + 2048 / run.len as u64 }
+/// How often a run is interpreted first. By then that has cost about what compiling does. To begin a
+/// step costs as much as six of its chunks.
+fn patience(run: &Run, chunks: u32) -> u64 {
+    if IS_TESTED { 0 } else { (24 + 2048 / run.len as u64) * 8 / u64::from(6 + chunks) }
 }
 
 fn compile(

@@ -8,7 +8,7 @@ use trace_format::OUT_OF_BOUNDS;
 use super::arithmetic::Forms;
 use super::frame::{source_len, source_room};
 use super::micro::{Micro, Micros, Relation, Test, V};
-use super::x86::{PADDD, PAND, PMAXUD, PMINUD, PSRLVD, PSUBD, Shift};
+use super::x86::{Code, PADDD, PAND, PMAXUD, PMINUD, PSRLVD, PSUBD, PXOR, Shift};
 use super::{MARKED, Outcome, SHADOWED};
 use crate::alu::Alu;
 use crate::ir::{Access, Def, Input, Inst, Load, Size, Undefine, Val};
@@ -85,13 +85,16 @@ struct Translation<'a> {
     indices: FxHashMap<(V, u32), usize>,
     /// By source, stem, size and alignment.
     loads: FxHashMap<(usize, V, u32, u32), Neighbours>,
+    /// What shows an undefined value, which one test at the end looks for: the greatest shadow, and the
+    /// least distance from a mark. Values that vary are kept apart from the others.
+    doubts: Vec<((Code, bool), V)>,
 }
 
 /// None for the rare run that has no native form.
 pub fn translate(case: Case<'_>, is_wide: bool) -> Option<Micros> {
-    let (registers, spans, indices, loads) = Default::default();
+    let (registers, spans, indices, loads, doubts) = Default::default();
     let micros = Micros::new(is_wide);
-    let mut translation = Translation { case, micros, registers, spans, indices, loads };
+    let mut translation = Translation { case, micros, registers, spans, indices, loads, doubts };
     let mut outputs = case.run.outputs.iter().peekable();
     for (at, step) in case.run.members(case.steps) {
         translation.step(step)?;
@@ -103,7 +106,14 @@ pub fn translate(case: Case<'_>, is_wide: bool) -> Option<Micros> {
             }
         }
     }
-    let Translation { mut micros, spans, .. } = translation;
+    let Translation { mut micros, spans, doubts, .. } = translation;
+    let [zero, one] = [0, 1].map(|bits| micros.constant(bits));
+    for ((code, _), all) in doubts {
+        if code == PMINUD || all != zero {
+            let order = if code == PMINUD { [zero, all] } else { [all, one] };
+            micros.add(Micro::Require(order, Outcome::Undefined));
+        }
+    }
     for Span { least, end, first, reach } in spans {
         micros.settle(first, least as u32);
         micros.settle(reach, Some(end - least).filter(|&reach| reach < MAX_REACH)? as u32);
@@ -202,8 +212,17 @@ impl Translation<'_> {
         if self.case.takes_undefined && self.case.run.tracks {
             return Forms::plain(shadow);
         }
-        self.micros.require_zero(shadow);
+        self.doubt(PMAXUD, shadow);
         self.micros.known(0)
+    }
+
+    /// Adds to [`Self::doubts`].
+    fn doubt(&mut self, code: Code, value: V) {
+        let key = (code, self.micros.varies(value));
+        match self.doubts.iter_mut().find(|(other, _)| *other == key) {
+            Some((_, all)) => *all = self.micros.binary(code, *all, value),
+            None => self.doubts.push((key, value)),
+        }
     }
 
     /// The value and the shadow that a load gives.
@@ -230,8 +249,8 @@ impl Translation<'_> {
         }
         if let Some(shift) = self.granule(source, MARKED) {
             let mark = (bytes == 1 << shift).then(|| MARK >> (32 - 8 * bytes))?;
-            let (distance, all) = (self.micros.with(PADDD, value, !mark), self.micros.constant(!0));
-            self.micros.add(Micro::Require([distance, all], Outcome::Undefined));
+            let distance = self.micros.with(PXOR, value, mark);
+            self.doubt(PMINUD, distance);
         }
         Some([value, shadow])
     }
