@@ -25,6 +25,7 @@ pub fn tests() -> Vec<Trial> {
         an_invalid_module_is_not_cached: Slangc,
         an_ending_in_capitals_runs: Slangc,
         dxc_gets_the_flags_of_a_vulkan_build: Glslang,
+        a_debug_build_that_differs_is_noticed_in_a_long_run: Glslang,
         recording_from_two_folders_gives_the_same_bytes: Slangc + Glslang,
     ]
 }
@@ -220,5 +221,32 @@ fn recording_from_two_folders_gives_the_same_bytes() {
             scratch.read("t.wavetrace")
         });
         assert!(a == b, "{file}");
+    }
+}
+
+/// A long run first asks whether both builds are one program.
+fn a_debug_build_that_differs_is_noticed_in_a_long_run() {
+    let scratch = Scratch::with(
+        "a.comp",
+        "#version 450\nlayout(binding = 0) buffer B { uint sum; };
+        void main() { uint own = 0; for (uint i = 0; i < 50000; i++) own += STEP; sum = own; }",
+    );
+    let real = Tool::Glslang.find().expect("it can be looked for").expect("it is there");
+    for (step, codes) in [(1, json!([])), (2, json!(["debug-build-differs"]))] {
+        let choice = format!("case \"$*\" in *-gVS*) step={step} ;; *) step=1 ;; esac");
+        let name = format!("glslang{step}");
+        script(
+            &scratch,
+            &name,
+            &format!("{choice}\nexec '{}' -DSTEP=$step \"$@\"", real.display()),
+        );
+        let ran = scratch.run_with(
+            &[("WAVEDBG_GLSLANG", scratch.path(&name))],
+            "run a.comp --json --expect sum=50000",
+        );
+        let report = ran.json();
+        let found =
+            report["findings"].as_array().expect("it is a list").iter().map(|it| &it["code"]);
+        assert_eq!((&report["verdict"], json!(found.collect::<Vec<_>>())), (&json!("pass"), codes));
     }
 }

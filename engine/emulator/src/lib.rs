@@ -39,7 +39,7 @@ use wavedbg_spirv::Plan;
 
 pub use draw::first_tile;
 pub use fill::fills;
-pub use prepared::{Prepared, ProgramKey};
+pub use prepared::{Prepared, ProgramKey, are_one_program};
 pub use reached::Reached;
 pub use recorded_prints::recorded_prints;
 

@@ -3,8 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use trace_format::{
-    Blend, DepthTest, Dispatch, Fill, Format, Helpers, Language, Maps, Record, Rejoin, RunOptions,
-    Sampler, ShaderStage, SourceFile, SwitchGrouping, WAVE_SIZES,
+    Blend, DepthTest, Dispatch, Fill, Format, Helpers, Language, Maps, MemoryTable, Record, Rejoin,
+    RunOptions, Sampler, ShaderStage, SourceFile, SwitchGrouping, WAVE_SIZES,
 };
 use wavedbg_spirv::Plan;
 
@@ -182,32 +182,17 @@ impl Programs {
         isa: Isa,
         follows: Option<Followed>,
     ) -> Result<Self, EmulatorError> {
-        if !WAVE_SIZES.contains(&key.wave_size) {
-            return Err(EmulatorError::WaveSize(key.wave_size));
-        }
-        let may = |fill: &Fill| fills(dispatch, plan, key.wave_size).contains(fill);
-        let fill = Some(key.fill).filter(may).unwrap_or_default();
-        let used = slot_threads(plan, fill, key.wave_size).len();
-        let (slots, waves) =
-            (register_slots(used, key.wave_size), (used as u32).div_ceil(key.wave_size));
-        let mut sources = Sources::default();
-        // A folded operation could not say where its NaN comes from, nor a turn be moved behind its loop.
-        let unrolls = key.unrolls
-            && follows != Some(Followed::Numbers)
-            && key.rejoin != Rejoin::ExitsBehindLoop;
-        let mut rolled = if unrolls { Rolled::SoFar(Default::default()) } else { Rolled::All };
+        let mut lowerer = Lowerer::new(dispatch, key, plan, follows)?;
+        let (used, is_native) = (lowerer.threads.len(), isa.vector_bits().is_some());
         let mut bundled = None;
         let mut compile = |records: bool| {
-            let is_native = isa.vector_bits().is_some();
-            let target = Target { key, plan, waves, records, follows };
-            let mut graph = lower(target, &mut sources, &mut rolled)?;
-            passes::optimize(&mut graph, target, &sources, !is_native);
+            let graph = lowerer.graph(records, !is_native)?;
             let is_plain = !records && follows.is_none();
             if is_plain && used <= MAX_MEMBER_SLOTS && dispatch.draw.is_none() {
                 bundled = Some((graph.clone(), OnceLock::new()));
             }
             let program = passes::allocate(graph, &plan.maps, isa, is_native && is_plain);
-            match program.register_bytes(slots) {
+            match program.register_bytes(register_slots(used, key.wave_size)) {
                 ..=MAX_REGISTER_BYTES => Ok(program),
                 bytes => Err(EmulatorError::TooMuchMemory {
                     what: "the variables",
@@ -218,6 +203,7 @@ impl Programs {
         };
         let plain = compile(false)?;
         let recording = key.records.then(|| compile(true)).transpose()?;
+        let Lowerer { fill, sources, .. } = lowerer;
         Ok(Self { isa, fill, sources, plain, recording, bundled, followers: Default::default() })
     }
 
@@ -235,4 +221,59 @@ impl Programs {
         }
         Ok(workers::run(&job))
     }
+}
+
+/// Makes the graphs of one key, which share their sources and their loops.
+struct Lowerer<'a> {
+    target: Target<'a>,
+    fill: Fill,
+    /// The thread in each slot.
+    threads: Vec<Option<u32>>,
+    sources: Sources,
+    rolled: Rolled,
+}
+
+impl<'a> Lowerer<'a> {
+    fn new(
+        dispatch: &Dispatch,
+        key: &'a ProgramKey,
+        plan: &'a Plan,
+        follows: Option<Followed>,
+    ) -> Result<Self, EmulatorError> {
+        if !WAVE_SIZES.contains(&key.wave_size) {
+            return Err(EmulatorError::WaveSize(key.wave_size));
+        }
+        let may = |fill: &Fill| fills(dispatch, plan, key.wave_size).contains(fill);
+        let fill = Some(key.fill).filter(may).unwrap_or_default();
+        let threads = slot_threads(plan, fill, key.wave_size);
+        let waves = (threads.len() as u32).div_ceil(key.wave_size);
+        // A folded operation could not say where its NaN comes from, nor a turn be moved behind its loop.
+        let unrolls = key.unrolls
+            && follows != Some(Followed::Numbers)
+            && key.rejoin != Rejoin::ExitsBehindLoop;
+        let rolled = if unrolls { Rolled::SoFar(Default::default()) } else { Rolled::All };
+        let target = Target { key, plan, waves, records: false, follows };
+        Ok(Self { target, fill, threads, sources: Sources::default(), rolled })
+    }
+
+    fn graph(&mut self, records: bool, fuses: bool) -> Result<Graph, EmulatorError> {
+        let target = Target { records, ..self.target };
+        let mut graph = lower(target, &mut self.sources, &mut self.rolled)?;
+        passes::optimize(&mut graph, target, &self.sources, fuses);
+        Ok(graph)
+    }
+}
+
+/// Whether two builds of a compute shader are one program to the emulator, so that they store the same
+/// bits. The dispatches differ in their modules alone. False says nothing.
+pub fn are_one_program(builds: [(&Dispatch, &Plan); 2], options: &RunOptions) -> bool {
+    let essence = |(dispatch, plan): (&Dispatch, &Plan)| {
+        let key =
+            ProgramKey { checks: false, records: false, ..ProgramKey::new(dispatch, options) };
+        let mut lowerer =
+            Lowerer::new(dispatch, &key, plan, None).ok().filter(|_| dispatch.draw.is_none())?;
+        let graph = passes::bare(lowerer.graph(false, false).ok()?)?;
+        Some((graph, lowerer.threads, plan.maps.group_size, MemoryTable::new(dispatch, &plan.maps)))
+    };
+    essence(builds[0]).is_some_and(|first| essence(builds[1]) == Some(first))
 }

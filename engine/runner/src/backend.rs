@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use trace_format::{Dispatch, Execution, RunOptions, SiteKind};
-use wavedbg_emulator::{Control, Outcome, ProgramKey};
+use wavedbg_emulator::{Control, Outcome, ProgramKey, are_one_program};
 use wavedbg_findings::{DATA_RACE, HARMLESS_RACE, NARROW_BARRIER, NOT_COHERENT};
 use wavedbg_progress::Progress;
 use wavedbg_spirv::Plan;
@@ -61,13 +61,22 @@ pub struct Runner<'a> {
     pub control: Control<'a>,
     /// By the key under the default options, since a plan depends on none.
     plans: RefCell<HashMap<ProgramKey, Arc<Plan>>>,
-    programs: RefCell<HashMap<ProgramKey, Box<dyn Program>>>,
+    /// Each with the seconds that it took to prepare.
+    programs: RefCell<HashMap<ProgramKey, (Box<dyn Program>, f64)>>,
+    /// The answers of [`Self::is_same_program`].
+    alike: RefCell<HashMap<[ProgramKey; 2], bool>>,
 }
 
 impl<'a> Runner<'a> {
     pub fn new(backend: &'a dyn Backend, threads: usize, progress: &'a Progress) -> Self {
-        let (plans, programs) = Default::default();
-        Self { backend, control: Control { threads, progress, watch: None }, plans, programs }
+        let (plans, programs, alike) = Default::default();
+        Self {
+            backend,
+            control: Control { threads, progress, watch: None },
+            plans,
+            programs,
+            alike,
+        }
     }
 
     pub fn execute(&self, dispatch: &Dispatch, options: &RunOptions) -> Result<Executed, RunError> {
@@ -82,10 +91,11 @@ impl<'a> Runner<'a> {
     ) -> Result<Executed, RunError> {
         let started = Instant::now();
         let mut programs = self.programs.borrow_mut();
-        let program = match programs.entry(ProgramKey::new(dispatch, options)) {
+        let (program, _) = match programs.entry(ProgramKey::new(dispatch, options)) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
-                new.insert(self.backend.prepare(dispatch, self.plan(dispatch)?, options)?)
+                let program = self.backend.prepare(dispatch, self.plan(dispatch)?, options)?;
+                new.insert((program, started.elapsed().as_secs_f64()))
             }
         };
         let mut executed = program.execute(dispatch, options, control)?;
@@ -95,6 +105,25 @@ impl<'a> Runner<'a> {
             format!("the first {kept} lines of printf are kept, and {dropped} more were dropped")
         }));
         Ok(Executed { seconds: started.elapsed().as_secs_f64(), ..executed })
+    }
+
+    /// Whether `other` is known to store the same bits as the dispatch that `ran`, of which it is another
+    /// build. That is only asked where a run takes longer than lowering does.
+    pub fn is_same_program(
+        &self,
+        (ran, executed): (&Dispatch, &Executed),
+        other: &Dispatch,
+        options: &RunOptions,
+    ) -> bool {
+        let keys = [ran, other].map(|dispatch| ProgramKey::new(dispatch, options));
+        let preparing = self.programs.borrow().get(&keys[0]).map_or(0.0, |&(_, seconds)| seconds);
+        let compare = || {
+            self.plan(other)
+                .is_ok_and(|plan| are_one_program([(ran, &executed.plan), (other, &plan)], options))
+        };
+        self.backend.is_emulator()
+            && executed.seconds > 1.5 * preparing
+            && *self.alike.borrow_mut().entry(keys).or_insert_with(compare)
     }
 
     /// The first group of a draw is the first tile in which it covers a pixel, as the emulator sees it.

@@ -1,4 +1,5 @@
-//! Debug information can change a program, so both builds run, and the plain one decides.
+//! Debug information can change a program, so both builds run unless they are one program, and the plain
+//! one decides.
 
 use std::sync::Arc;
 
@@ -47,6 +48,9 @@ pub fn run_builds(
         result => result?,
     };
     if let Ending::StepLimit | Ending::Interrupted = stepped.outcome.execution.ending {
+        return show(debug, stepped, None);
+    }
+    if runner.is_same_program((debug, &stepped), bound, options) {
         return show(debug, stepped, None);
     }
     let threads = repeating_threads(&stepped.outcome.execution.findings, runner.control.threads);

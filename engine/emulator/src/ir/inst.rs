@@ -1,5 +1,8 @@
 //! The instructions, one row each: `Name { constants } (arguments) -> (results)`.
 
+// Two addresses of one function only make two instructions seem to differ.
+#![allow(unpredictable_function_pointer_comparisons)]
+
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -131,7 +134,7 @@ impl Inst {
 }
 
 /// One scalar, or half of one, in memory that threads share.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Access {
     pub memory: MemoryId,
     /// Bytes to add to the offset.
@@ -157,7 +160,7 @@ pub enum AtomicOp {
 }
 
 /// An operation that may make a NaN or an infinity.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct FloatOperation {
     /// With its article.
     pub name: &'static str,
@@ -188,7 +191,7 @@ pub enum Products {
 }
 
 /// The columns of a probe that are one cooperative matrix.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct MatrixColumns {
     pub first: usize,
     /// Those of the whole matrix.
@@ -205,7 +208,7 @@ pub struct Combiner {
 }
 
 /// A variable that is indexed at run time: a row for each scalar, and one for each shadow.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Rows {
     pub values: u32,
     pub shadows: u32,
@@ -218,7 +221,7 @@ pub struct Rows {
     pub location: Option<Location>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum AcrossKind {
     /// This word of the mask of the lanes where the value is not 0.
     Ballot(u32),
@@ -240,14 +243,14 @@ pub enum Use {
     Address,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct PrintCall {
     pub format: String,
     pub arguments: Vec<PrintArgument>,
     pub location: Option<Location>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum PrintArgument {
     Text(String),
     /// A scalar, or a vector of this many.

@@ -91,7 +91,7 @@ pub enum Feed {
     Primitive,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Graph {
     pub values: Vec<Def>,
     pub blocks: Vec<Block>,
@@ -99,7 +99,7 @@ pub struct Graph {
     pub rows: u32,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Block {
     pub insts: Vec<Inst>,
     pub exit: Exit,
@@ -120,7 +120,7 @@ pub struct Block {
     pub lines: Vec<Location>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum Exit {
     /// The threads end.
     #[default]
@@ -140,7 +140,7 @@ pub enum Exit {
     },
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Edge {
     pub target: usize,
     /// They happen all at once, for the lanes that take the edge.
@@ -149,7 +149,7 @@ pub struct Edge {
     pub lines: Vec<Location>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Move {
     pub to: Val,
     pub from: Val,

@@ -49,7 +49,7 @@ collections! {
 macro_rules! operands {
     ($($(#[$doc:meta])* $name:ident { $($(#[$note:meta])* $field:ident: $ty:ty),* $(,)? })*) => {$(
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug)]
+        #[derive(Clone, Copy, Debug, PartialEq)]
         pub struct $name { $($(#[$note])* pub $field: $ty),* }
 
         impl Operand for $name {
@@ -74,7 +74,7 @@ macro_rules! instructions {
     )*) => {
         $(
             $(#[$doc])*
-            #[derive(Clone, Debug)]
+            #[derive(Clone, Debug, PartialEq)]
             pub struct $name {
                 $(pub $constant: $constant_ty,)*
                 $(pub $arg: $arg_ty,)*
@@ -88,7 +88,7 @@ macro_rules! instructions {
             }
         )*
 
-        #[derive(Clone, Debug)]
+        #[derive(Clone, Debug, PartialEq)]
         #[repr(u8)]
         pub enum Inst { $($name($name),)* }
 

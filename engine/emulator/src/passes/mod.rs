@@ -2,6 +2,7 @@
 //! each pass.
 
 mod allocate;
+mod bare;
 mod loops;
 mod members;
 mod moves;
@@ -17,6 +18,7 @@ use crate::ir::Graph;
 use crate::lower::Target;
 use crate::sources::Sources;
 pub use allocate::allocate;
+pub use bare::bare;
 pub use members::separate_groupshared;
 
 /// Pairs of operations are worth their kernels only where no machine code is made.

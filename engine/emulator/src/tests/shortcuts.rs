@@ -4,6 +4,7 @@
 use spirv::{BuiltIn, Op, StorageClass};
 use trace_format::{RunOptions, Scalar};
 use wavedbg_findings::{NAN_PRODUCED, OUT_OF_BOUNDS, UNINITIALIZED_READ};
+use wavedbg_spirv::Plan;
 
 use super::Random;
 use super::shader::{Shader, UINT, at_size, run};
@@ -162,6 +163,33 @@ fn a_nan_is_found_even_if_unrolling_folds_it() {
         s.store(floats, turn, ratio);
     });
     assert_eq!(run(&s.finish(1, &[], 3), &at_size(8)).codes(), [NAN_PRODUCED]);
+}
+
+#[test]
+fn builds_are_one_program_only_if_they_store_the_same() {
+    // Thread `t` stores `input[t + plus]`, through groupshared memory of some length.
+    let build = |op, plus, len, is_padded| {
+        let mut s = Shader::new(4);
+        if is_padded {
+            let unused = s.with(Op::IMul, s.thread, 99);
+            s.load(s.input, unused);
+        }
+        let (copy, at) = (s.array(StorageClass::Workgroup, len), s.with(op, s.thread, plus));
+        let value = s.load(s.input, at);
+        s.store(copy, s.thread, value);
+        let value = s.load(copy, s.thread);
+        s.store(s.output, s.thread, value);
+        let dispatch = s.finish(1, &[0; 8], 4);
+        (Plan::new(&dispatch).expect("it is valid"), dispatch)
+    };
+    let (plan, dispatch) = &build(Op::IAdd, 1, 4, false);
+    let is_same = |(other_plan, other): (Plan, _)| {
+        crate::are_one_program([(dispatch, plan), (&other, &other_plan)], &at_size(4))
+    };
+    assert!(is_same(build(Op::IAdd, 1, 4, true)));
+    assert!(!is_same(build(Op::IAdd, 2, 4, false)));
+    assert!(!is_same(build(Op::BitwiseXor, 1, 4, false)));
+    assert!(!is_same(build(Op::IAdd, 1, 3, false)));
 }
 
 #[test]
