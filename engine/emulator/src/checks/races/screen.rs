@@ -97,7 +97,7 @@ impl Screen {
             let (offset, value) = (own_offsets[at % CHUNK], own_values[at % CHUNK]);
             let place = self.place((start as u32 + offset) >> self.usage.shift);
             let mark = u32::from_le_bytes(self.marks[place]);
-            let first = (mark % (1 << PHASE_SHIFT) >> SLOT_SHIFT) as usize;
+            let first = ((mark % (1 << PHASE_SHIFT)) >> SLOT_SHIFT) as usize;
             all &= (mark & KINDS == 1 << WRITTEN)
                 & (first < chunk * CHUNK + at)
                 & threads.contains(first)
