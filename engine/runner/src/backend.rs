@@ -55,14 +55,16 @@ pub struct Executed {
     pub notices: Vec<String>,
 }
 
+/// A program with the seconds that it took to prepare.
+type Timed = (Box<dyn Program>, f64);
+
 /// A back end with the programs that it has prepared, each of which runs any number of times.
 pub struct Runner<'a> {
     pub backend: &'a dyn Backend,
     pub control: Control<'a>,
     /// By the key under the default options, since a plan depends on none.
     plans: RefCell<HashMap<ProgramKey, Arc<Plan>>>,
-    /// Each with the seconds that it took to prepare.
-    programs: RefCell<HashMap<ProgramKey, (Box<dyn Program>, f64)>>,
+    programs: RefCell<HashMap<ProgramKey, Timed>>,
     /// The answers of [`Self::is_same_program`].
     alike: RefCell<HashMap<[ProgramKey; 2], bool>>,
 }
