@@ -423,7 +423,7 @@ fn amber_compares_floats_and_lays_out_data_as_its_runner_does() {
 fn a_triangle_of_undefined_place_leaves_the_target_undefined() {
     let shader = "GLSL\n#version 450\nlayout(location = 0) in vec4 place;
         void main() { gl_Position.xyw = place.xyw; }\nEND";
-    let scratch = Scratch::with("place.amber", &AMBER.replace("PASSTHROUGH", shader));
+    let scratch = Scratch::with("place.amber", AMBER.replace("PASSTHROUGH", shader));
     scratch.run("test place.amber").exits(1).says("is undefined");
     let script = AMBER
         .replace(
