@@ -18,7 +18,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         "[package]\nname = 'layer'\nedition = '2024'\n\
          [lib]\npath = {source:?}\ncrate-type = ['cdylib']\n\
          [dependencies]\nash = {{ version = '0.38', default-features = false, features = ['std'] }}\n\
-         [profile.release]\nopt-level = 1\nstrip = true\n\
+         [profile.release]\nopt-level = 1\ncodegen-units = 1\nstrip = true\n\
          [profile.release.package.ash]\nopt-level = 0\n\
          [workspace]\n"
     );
