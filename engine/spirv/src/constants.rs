@@ -6,12 +6,12 @@ use rustc_hash::FxHashMap;
 use spirv::{Decoration, FPEncoding, Op};
 use trace_format::{Minifloat, Scalar};
 
-use crate::{Id, Instruction, Module};
+use crate::{Id, IdMap, Instruction, Module};
 
 /// The scalar constants of a module, and the parts of its composite ones.
 #[derive(Clone, Debug, Default)]
 pub struct Constants {
-    bits: FxHashMap<Id, u64>,
+    bits: IdMap<u64>,
     parts: FxHashMap<Id, Vec<Id>>,
     /// The values of the composites, as far as they are known.
     composites: FxHashMap<Id, Constant>,
@@ -65,7 +65,7 @@ impl Constants {
 
     /// The bits of a scalar constant.
     pub fn bits(&self, id: Id) -> Option<u64> {
-        self.bits.get(&id).copied()
+        self.bits.get(id).copied()
     }
 
     /// A scalar constant that fits 32 bits.

@@ -21,7 +21,7 @@ pub struct Layouts {
     pointees: Vec<TypeId>,
     facts: Vec<Facts>,
     interned: FxHashMap<Type, TypeId>,
-    by_id: FxHashMap<Id, TypeId>,
+    by_id: crate::IdMap<TypeId>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -38,7 +38,7 @@ impl Layouts {
         layouts.intern(Type::Scalar(Scalar::Uint(32)));
         let mut pointers = Vec::new();
         for inst in module.globals() {
-            if let Some(id) = address_type(inst).filter(|id| !layouts.by_id.contains_key(id)) {
+            if let Some(id) = address_type(inst).filter(|&id| !layouts.by_id.contains(id)) {
                 let too_many = |_| SpirvError::Invalid("it has too many pointer types".to_owned());
                 let pointee = pointers.len().try_into().map_err(too_many)?;
                 let address = layouts.intern(Type::Scalar(Scalar::Address(pointee)));
@@ -76,7 +76,7 @@ impl Layouts {
     /// The layout of the SPIR-V type `id`.
     #[inline]
     pub fn of(&self, id: Id) -> TypeId {
-        self.by_id.get(&id).copied().unwrap_or(Self::OPAQUE)
+        self.by_id.get(id).copied().unwrap_or(Self::OPAQUE)
     }
 
     pub(crate) fn intern(&mut self, ty: Type) -> TypeId {

@@ -12,6 +12,7 @@ mod entry;
 mod flow;
 mod foreign;
 mod graft;
+mod id_map;
 mod image;
 mod instrument;
 mod layout;
@@ -37,6 +38,7 @@ pub use entry::EntryPoint;
 pub use flow::{Block, Flow, switch_cases};
 pub use foreign::ForeignFeature;
 pub use graft::borrow_lines;
+pub use id_map::IdMap;
 pub use image::{ImageCall, ImageType, compared_variables};
 pub use instrument::{
     Burst, Drawing, EventLayout, Instrumented, Instrumenting, LogShape, MatrixLayout, MatrixTables,

@@ -11,7 +11,7 @@ use rspirv::grammar::{INSTRUCTION_TABLE, OperandKind};
 use rustc_hash::FxHashMap;
 use spirv::{Decoration, Op};
 
-use crate::SpirvError;
+use crate::{IdMap, SpirvError};
 
 /// The largest id bound, as in the specification's universal limits.
 pub const MAX_BOUND: u32 = 4_194_303;
@@ -60,10 +60,12 @@ impl Instruction {
         Self { opcode: op as u16, op, ty, result, operands }
     }
 
+    #[inline]
     pub fn word(&self, index: usize) -> u32 {
         self.operands.get(index).copied().unwrap_or(0)
     }
 
+    #[inline]
     pub fn id(&self, index: usize) -> Id {
         Id(self.word(index))
     }
@@ -131,10 +133,10 @@ pub struct Module {
     pub bound: u32,
     instructions: Vec<Instruction>,
     functions: Vec<Function>,
-    definitions: FxHashMap<Id, usize>,
+    definitions: IdMap<u32>,
     /// For each target, the instructions that name or decorate it.
-    annotations: FxHashMap<Id, Vec<usize>>,
-    sets: FxHashMap<Id, ExtSet>,
+    annotations: IdMap<Vec<usize>>,
+    sets: IdMap<ExtSet>,
 }
 
 impl Module {
@@ -171,12 +173,15 @@ impl Module {
         if bound > MAX_BOUND {
             return Err(SpirvError::Invalid(format!("its id bound {bound} is above {MAX_BOUND}")));
         }
-        let mut definitions = FxHashMap::default();
-        let mut annotations = FxHashMap::<Id, Vec<usize>>::default();
-        let mut sets = FxHashMap::default();
+        let (mut definitions, mut sets) = (IdMap::default(), IdMap::default());
+        let mut annotations = IdMap::default();
+        let annotate = |all: &mut IdMap<Vec<usize>>, target, more: &[usize]| match all.get_mut(target) {
+            Some(own) => own.extend_from_slice(more),
+            None => drop(all.insert(target, more.to_vec())),
+        };
         for (index, inst) in instructions.iter().enumerate() {
             let id = inst.result;
-            if id != Id::NONE && (id.0 >= bound || definitions.insert(id, index).is_some()) {
+            if id != Id::NONE && (id.0 >= bound || definitions.insert(id, index as u32).is_some()) {
                 return Err(SpirvError::Invalid(format!(
                     "{id} is defined twice or past the bound"
                 )));
@@ -187,11 +192,11 @@ impl Module {
                 | Op::Decorate
                 | Op::DecorateId
                 | Op::DecorateString
-                | Op::MemberDecorate => annotations.entry(inst.id(0)).or_default().push(index),
+                | Op::MemberDecorate => annotate(&mut annotations, inst.id(0), &[index]),
                 Op::GroupDecorate => {
-                    let group = annotations.get(&inst.id(0)).cloned().unwrap_or_default();
+                    let group = annotations.get(inst.id(0)).cloned().unwrap_or_default();
                     for target in inst.ids_from(1) {
-                        annotations.entry(target).or_default().extend(group.iter().take(64));
+                        annotate(&mut annotations, target, &group[..group.len().min(64)]);
                     }
                 }
                 Op::GroupMemberDecorate => {
@@ -227,6 +232,7 @@ impl Module {
         words
     }
 
+    #[inline]
     pub fn instructions(&self) -> &[Instruction] {
         &self.instructions
     }
@@ -250,7 +256,7 @@ impl Module {
     /// The position of the instruction that defines `id`.
     #[inline]
     pub fn position(&self, id: Id) -> Option<usize> {
-        self.definitions.get(&id).copied()
+        self.definitions.get(id).map(|&position| position as usize)
     }
 
     /// The instruction that defines `id`.
@@ -265,6 +271,7 @@ impl Module {
     }
 
     /// The type of the value `id`.
+    #[inline]
     pub fn type_of(&self, id: Id) -> Id {
         self.def(id).map_or(Id::NONE, |inst| inst.ty)
     }
@@ -283,7 +290,7 @@ impl Module {
     /// The set and the number of an extended instruction. Its own operands start at index 2.
     pub fn extended(&self, inst: &Instruction) -> Option<(ExtSet, u32)> {
         matches!(inst.op, Op::ExtInst | Op::ExtInstWithForwardRefsKHR)
-            .then(|| (self.sets.get(&inst.id(0)).copied().unwrap_or(ExtSet::Unknown), inst.word(1)))
+            .then(|| (self.sets.get(inst.id(0)).copied().unwrap_or(ExtSet::Unknown), inst.word(1)))
     }
 
     /// Whether an instruction only tells a debugger about the source.
@@ -310,7 +317,7 @@ impl Module {
 
     /// The instructions that name or decorate `id`.
     pub fn annotations(&self, id: Id) -> impl Iterator<Item = &Instruction> {
-        self.annotations.get(&id).into_iter().flatten().map(|&index| &self.instructions[index])
+        self.annotations.get(id).into_iter().flatten().map(|&index| &self.instructions[index])
     }
 
     /// The `OpName` of `id`, unless it is empty.

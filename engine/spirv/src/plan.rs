@@ -26,7 +26,9 @@ pub struct Plan {
     pub(crate) flows: FxHashMap<Id, Flow>,
     pub(crate) memories: FxHashMap<Id, MemoryId>,
     pub(crate) locations: Vec<Option<Location>>,
-    pub(crate) sites_at: FxHashMap<usize, Vec<SiteId>>,
+    /// The sites in the order of their instructions, and for each instruction how many come before its own.
+    sites: Vec<SiteId>,
+    site_starts: Vec<u32>,
 }
 
 /// What a back end does to record a site.
@@ -86,10 +88,13 @@ impl Plan {
         let entry = EntryPoint::of_stage(&module, &dispatch.entry, dispatch.stage())?;
         let ports = Ports::new(&module, &constants, &layouts, &entry)?;
         let built = crate::maps::build(dispatch, &module, &constants, layouts, &entry, &ports)?;
-        let mut sites_at = FxHashMap::<usize, Vec<SiteId>>::default();
-        for (id, site) in built.maps.sites.iter() {
-            sites_at.entry(site.instruction as usize).or_default().push(id);
+        let mut sites: Vec<_> = built.maps.sites.iter().map(|(id, _)| id).collect();
+        sites.sort_by_key(|&id| built.maps.sites[id].instruction);
+        let mut site_starts = Vec::with_capacity(module.instructions().len() + 1);
+        for (before, &id) in (0..).zip(&sites) {
+            site_starts.resize(built.maps.sites[id].instruction as usize + 1, before);
         }
+        site_starts.push(sites.len() as u32);
         let crate::maps::Built { maps, layouts, probes, flows, memories, locations, sinks } = built;
         Ok(Self {
             module,
@@ -103,7 +108,8 @@ impl Plan {
             flows,
             memories,
             locations,
-            sites_at,
+            sites,
+            site_starts,
         })
     }
 
@@ -143,6 +149,7 @@ impl Plan {
     }
 
     /// The line of the instruction at `position`.
+    #[inline]
     pub fn location(&self, position: usize) -> Option<Location> {
         self.locations.get(position).copied().flatten()
     }
@@ -150,7 +157,8 @@ impl Plan {
     /// The sites on one side of the instruction at `position`, in order.
     #[inline]
     pub fn sites_at(&self, position: usize, when: When) -> impl Iterator<Item = SiteId> {
-        let sites = self.sites_at.get(&position).into_iter().flatten().copied();
+        let ends = self.site_starts.get(position..position + 2).unwrap_or(&[0; 2]);
+        let sites = self.sites[ends[0] as usize..ends[1] as usize].iter().copied();
         sites.filter(move |&site| self.probes[site].when == when)
     }
 

@@ -1,5 +1,6 @@
 //! The core instructions that work on each component alone, and what they do to shadows.
 
+use smallvec::SmallVec;
 use spirv::Op;
 use trace_format::Scalar;
 use wavedbg_spirv::{Id, Instruction};
@@ -33,7 +34,7 @@ impl Lowering<'_> {
             return Ok(vec![all?]);
         }
         let arity = arity(op).ok_or(Refusal::Lacking)?;
-        let operands: Vec<Id> = (0..arity).map(|at| inst.id(at)).collect();
+        let operands = &[0, 1, 2, 3].map(|at| inst.id(at))[..arity];
         let from = self.scalar_of(inst.id(0))?;
         let width = from.bits();
         match op {
@@ -43,7 +44,7 @@ impl Lowering<'_> {
                     let part = |this: &mut Self, [a, b, ..]: [Bits; 4]| {
                         Ok(this.extended(op, width, a, b)?[member])
                     };
-                    both.extend(self.each(&operands, part)?);
+                    both.extend(self.each(operands, part)?);
                 }
                 Ok(both)
             }
@@ -51,10 +52,10 @@ impl Lowering<'_> {
                 let to = self.scalar(self.plan.layouts.of(inst.ty))?;
                 if let (Scalar::Minifloat(to), true) = (to, self.module.saturates(inst)) {
                     return self
-                        .each(&operands, |this, args| Ok(this.saturated(op, args[0], from, to)));
+                        .each(operands, |this, args| Ok(this.saturated(op, args[0], from, to)));
                 }
                 if let Some(mode) = self.directed_rounding(inst, to) {
-                    return self.each(&operands, |this, args| match (op, from) {
+                    return self.each(operands, |this, args| match (op, from) {
                         (Op::FConvert, Scalar::Float(_)) => {
                             let operand = this.flush_if_declared(width, args[0]);
                             let rounded = this.round(operand, from, to, mode);
@@ -64,7 +65,7 @@ impl Lowering<'_> {
                     });
                 }
                 let second = operands.get(1).map_or(Ok(from), |&id| self.scalar_of(id))?;
-                self.each_cell(&operands, |this, cells| {
+                self.each_cell(operands, |this, cells| {
                     this.scalar_op(op, [from, second, to], cells)
                 })
             }
@@ -89,18 +90,23 @@ impl Lowering<'_> {
         operands: &[Id],
         mut compute: impl FnMut(&mut Self, [Cell; 4]) -> Lowered<Cell>,
     ) -> Lowered<Vec<Cell>> {
-        let operands = operands.iter().map(|&id| self.cells(id)).collect::<Lowered<Vec<_>>>()?;
+        let (ids, mut operands) = (operands, SmallVec::<[_; 4]>::new());
+        for &id in ids {
+            operands.push(self.cells(id)?);
+        }
         let count = operands.iter().map(|cells| cells.len()).max().unwrap_or(0);
         if operands.iter().any(|cells| cells.len() != count && cells.len() != 1) {
             return Err(MISMATCH);
         }
-        let component = |at: usize| {
-            let cells: [Cell; 4] = std::array::from_fn(|operand| {
-                operands.get(operand).map_or(Cell::default(), |cells| cells[at % cells.len()])
-            });
-            compute(self, cells)
-        };
-        (0..count).map(component).collect()
+        let mut results = Vec::with_capacity(count);
+        for at in 0..count {
+            let mut cells = [Cell::default(); 4];
+            for (cell, all) in cells.iter_mut().zip(&operands) {
+                *cell = all[at.min(all.len() - 1)];
+            }
+            results.push(compute(self, cells)?);
+        }
+        Ok(results)
     }
 
     /// One component with its shadow. The types are those of the first two operands and the result.

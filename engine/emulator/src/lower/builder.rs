@@ -1,6 +1,7 @@
 //! Appends instructions to the graph, folding constants and reusing what is already computed.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use trace_format::MAX_GROUP_THREADS;
 
 use crate::alu::Alu;
@@ -26,11 +27,13 @@ pub struct Builder {
     named_path: PathId,
     /// For each block, its immediate dominator.
     dominators: Vec<usize>,
-    pinned: FxHashMap<Def, Val>,
+    constants: FxHashMap<u32, Val>,
+    inputs: FxHashMap<Input, Val>,
     computed: FxHashMap<(Expression, Def), (Val, usize)>,
     /// The keys that it has been given, in their order.
     journal: Vec<(Expression, Def)>,
-    expressions: FxHashMap<Val, Expression>,
+    /// By value.
+    expressions: Vec<Option<Expression>>,
 }
 
 /// How far a builder had come, in a block without an exit.
@@ -48,20 +51,19 @@ pub struct Checkpoint {
 
 impl Builder {
     pub fn new() -> Self {
-        let mut builder = Self {
-            graph: Graph { blocks: vec![Block::default()], ..Graph::default() },
+        Self {
+            graph: Graph { values: vec![Def::Constant(0)], blocks: vec![Block::default()], rows: 0 },
             size: 0,
             work: 0,
             path: PathId::default(),
             named_path: PathId::default(),
             dominators: vec![0],
-            pinned: FxHashMap::default(),
+            constants: FxHashMap::default(),
+            inputs: FxHashMap::default(),
             computed: FxHashMap::default(),
             journal: Vec::new(),
-            expressions: FxHashMap::default(),
-        };
-        assert_eq!(builder.constant(0), Val::ZERO);
-        builder
+            expressions: Vec::new(),
+        }
     }
 
     /// The index of the block that is being filled, which is always the last.
@@ -117,11 +119,14 @@ impl Builder {
     }
 
     pub fn constant(&mut self, bits: u32) -> Val {
-        self.pin(Def::Constant(bits))
+        if bits == 0 {
+            return Val::ZERO;
+        }
+        *self.constants.entry(bits).or_insert_with(|| self.graph.add_value(Def::Constant(bits)))
     }
 
     pub fn input(&mut self, input: Input) -> Val {
-        self.pin(Def::Input(input))
+        *self.inputs.entry(input).or_insert_with(|| self.graph.add_value(Def::Input(input)))
     }
 
     pub fn known(&self, val: Val) -> Option<u32> {
@@ -160,7 +165,7 @@ impl Builder {
     /// What is computed from a shadow is one too, and is skipped while all shadows are 0.
     pub fn alu<const N: usize>(&mut self, op: Alu, args: [Val; N]) -> Val {
         let tracks = args.iter().any(|&arg| self.graph.is_shadow(arg));
-        self.compute(op, &args, if tracks { Def::Shadow } else { Def::Computed })
+        self.compute(op, padded(args), N, if tracks { Def::Shadow } else { Def::Computed })
     }
 
     /// An operation whose second operand is a constant.
@@ -171,12 +176,13 @@ impl Builder {
 
     /// An operation that gives a shadow, and 0 where all the shadows among its operands are 0.
     pub fn track<const N: usize>(&mut self, op: Alu, args: [Val; N]) -> Val {
-        self.compute(op, &args, Def::Shadow)
+        self.compute(op, padded(args), N, Def::Shadow)
     }
 
     /// The shadow of a value that needs all of these.
     pub fn any_shadow(&mut self, shadows: impl IntoIterator<Item = Val>) -> Val {
-        shadows.into_iter().fold(Val::ZERO, |all, shadow| self.track(Alu::UMax, [all, shadow]))
+        let shadows = shadows.into_iter().filter(|&shadow| shadow != Val::ZERO);
+        shadows.reduce(|all, shadow| self.track(Alu::UMax, [all, shadow])).unwrap_or(Val::ZERO)
     }
 
     /// Applies a function to up to three pairs of halves.
@@ -195,18 +201,20 @@ impl Builder {
         }
     }
 
-    fn pin(&mut self, def: Def) -> Val {
-        *self.pinned.entry(def).or_insert_with(|| self.graph.add_value(def))
+    fn expression(&self, val: Val) -> Option<Expression> {
+        self.expressions.get(val.index()).copied().flatten()
     }
 
-    fn compute(&mut self, op: Alu, given: &[Val], def: Def) -> Val {
-        let mut args = [Val::ZERO; 4];
-        args[..given.len()].copy_from_slice(given);
+    fn compute(&mut self, op: Alu, mut args: [Val; 4], arity: usize, def: Def) -> Val {
         let order = |val| (self.known(val).is_some(), val);
         if op.commutes() && order(args[0]) > order(args[1]) {
             args.swap(0, 1);
         }
-        if let [Some(a), Some(b), Some(c), Some(d)] = args.map(|val| self.known(val)) {
+        if let Some(a) = self.known(args[0])
+            && let Some(b) = self.known(args[1])
+            && let Some(c) = self.known(args[2])
+            && let Some(d) = self.known(args[3])
+        {
             return self.constant(op.apply([a, b, c, d]));
         }
         if let Some(simpler) = self.simplify(op, args) {
@@ -223,12 +231,13 @@ impl Builder {
         }
         let [val] = self.emit([def], |[result]| Compute {
             op,
-            operands: args[..given.len()].into(),
+            operands: SmallVec::from_buf_and_len(args, arity),
             result,
         });
         self.computed.insert(key, (val, self.current()));
         self.journal.push(key);
-        self.expressions.insert(val, (op, args));
+        self.expressions.resize(val.index(), None);
+        self.expressions.push(Some((op, args)));
         val
     }
 
@@ -249,7 +258,7 @@ impl Builder {
             (Select, ..) if b == c => b,
             (UDiv, _, Some(by)) if by.is_power_of_two() => self.with(Shr, a, by.ilog2()),
             (URem, _, Some(by)) if by.is_power_of_two() => self.with(And, a, by - 1),
-            (Flush, ..) if self.expressions.get(&a)?.0.keeps_flushed() => a,
+            (Flush, ..) if self.expression(a)?.0.keeps_flushed() => a,
             (Or, ..) => self.rotation(a, b).or_else(|| self.rotation(b, a))?,
             _ => return None,
         })
@@ -257,8 +266,8 @@ impl Builder {
 
     /// A bound on a value without a sign, by which most checks of a domain fold away.
     fn at_most(&self, val: Val, depth: u32) -> u32 {
-        let expression = self.expressions.get(&val).filter(|_| depth < BOUND_DEPTH);
-        let Some(&(op, [a, b, ..])) = expression else {
+        let expression = self.expression(val).filter(|_| depth < BOUND_DEPTH);
+        let Some((op, [a, b, ..])) = expression else {
             return match self.graph.values[val.index()] {
                 Def::Constant(bits) => bits,
                 Def::Input(Input::Local(_) | Input::LocalIndex | Input::Lane | Input::Wave) => {
@@ -282,12 +291,16 @@ impl Builder {
 
     /// `x >> n | x << (32 - n)` as one operation.
     fn rotation(&mut self, right: Val, left: Val) -> Option<Val> {
-        let (&(Alu::Shr, [x, down, ..]), &(Alu::Shl, [y, up, ..])) =
-            (self.expressions.get(&right)?, self.expressions.get(&left)?)
+        let ((Alu::Shr, [x, down, ..]), (Alu::Shl, [y, up, ..])) =
+            (self.expression(right)?, self.expression(left)?)
         else {
             return None;
         };
         let whole = self.known(down)?.checked_add(self.known(up)?) == Some(32);
         (x == y && whole).then(|| self.alu(Alu::RotateRight, [x, down]))
     }
+}
+
+fn padded<const N: usize>(args: [Val; N]) -> [Val; 4] {
+    std::array::from_fn(|at| args.get(at).copied().unwrap_or(Val::ZERO))
 }

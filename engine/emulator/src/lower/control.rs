@@ -69,8 +69,8 @@ impl<'a> Lowering<'a> {
         if self.calls.contains(&id) || self.calls.len() > MAX_CALL_DEPTH {
             return Err(Refusal::Invalid("a shader may not recurse, or nest calls deeper than 64"));
         }
-        let parameters = function.parameters.iter().copied().zip(arguments).collect();
-        let caller = std::mem::replace(&mut self.ids, parameters);
+        let callers = self.ids.count();
+        self.ids.extend(function.parameters.iter().copied().zip(arguments));
         let (locals, split) = (self.locals.len(), self.split());
         self.calls.push(id);
         let mut frame = Frame {
@@ -92,7 +92,8 @@ impl<'a> Lowering<'a> {
             index = self.next_block(&mut frame, index);
         }
         self.calls.pop();
-        (self.ids, self.location) = (caller, frame.call);
+        self.ids.truncate(callers);
+        self.location = frame.call;
         self.locals.truncate(locals);
         for arrival in &mut frame.returns {
             arrival.state.drain(locals..arrival.state.len() - 1);
@@ -222,6 +223,7 @@ impl<'a> Lowering<'a> {
             (Op::Branch | Op::Switch, &[target]) => self.goto(frame, index, target),
             (Op::BranchConditional, &[yes, no]) => {
                 let condition = self.cell(inst.id(0))?.low;
+                self.foresee_turns(frame, inst.id(0), no);
                 self.part(condition);
                 if self.branch_off(frame, index, condition, yes)? {
                     self.goto(frame, index, no)?;
@@ -352,7 +354,7 @@ impl<'a> Lowering<'a> {
                 _ => continue,
             };
             for pointer in pointers.iter().map(|&word| module.pointer_root(Id(word))) {
-                let known = self.ids.get(&pointer).or(self.globals.get(&pointer));
+                let known = self.ids.get(pointer).or(self.globals.get(pointer));
                 match known {
                     Some(Value::Pointer(super::Pointer { root: Root::Local(slot), .. })) => {
                         changed.insert(*slot);

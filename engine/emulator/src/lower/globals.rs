@@ -29,11 +29,13 @@ impl Lowering<'_> {
     }
 
     pub(super) fn global(&mut self, id: Id) -> Lowered<Value> {
-        if let Some(value) = self.globals.get(&id) {
+        if let Some(value) = self.globals.get(id) {
             return Ok(value.clone());
         }
         if let Some(bits) = self.plan.constants.bits(id) {
-            return Ok(Value::data(vec![Cell::new(self.constant_bits(bits), Val::ZERO)]));
+            let value = Value::data(vec![Cell::new(self.constant_bits(bits), Val::ZERO)]);
+            self.globals.insert(id, value.clone());
+            return Ok(value);
         }
         let inst = self.module.def(id).ok_or(Refusal::Invalid("an operand is not defined"))?;
         let built_in = self.module.decoration(id, Decoration::BuiltIn).and_then(BuiltIn::from_u32);

@@ -152,9 +152,9 @@ impl Lowering<'_> {
         let pairs = neutral.into_iter().zip(cells.iter());
         let operand =
             pairs.map(|(yes, &no)| self.choose(Cell::defined(is_helper), yes, no)).collect();
-        let own = self.ids.insert(id, Value::data(operand));
+        let (count, own) = (self.ids.count(), self.ids.insert(id, Value::data(operand)));
         let result = self.wave_op(inst, call);
-        self.ids.remove(&id);
+        self.ids.truncate(count);
         self.ids.extend(own.map(|own| (id, own)));
         result
     }

@@ -145,7 +145,9 @@ impl Lowering<'_> {
                 }
             }
         };
-        if let Some(name) = self.module.name(local.id).filter(|name| name != "param") {
+        if cells.iter().any(|cell| cell.shadow != Val::ZERO)
+            && let Some(name) = self.module.name(local.id).filter(|name| name != "param")
+        {
             self.name_unwritten(&mut cells, name);
         }
         Ok(Value::data(cells))
@@ -218,9 +220,6 @@ impl Lowering<'_> {
     }
 
     fn name_unwritten(&mut self, cells: &mut [Cell], name: String) {
-        if cells.iter().all(|cell| cell.shadow == Val::ZERO) {
-            return;
-        }
         let origin =
             self.sources.shadow(Origin { cause: Cause::Unwritten, name, location: self.location });
         let origin = self.b.constant(origin);

@@ -98,7 +98,7 @@ impl Lowering<'_> {
             }
             PathStep::Element { bytes, scalars, len, .. } => {
                 let is_local = matches!(pointer.root, Root::Local(_));
-                self.tally.local_indices += usize::from(is_local && self.ids.contains_key(&id));
+                self.tally.local_indices += usize::from(is_local && self.ids.contains(id));
                 self.advance(pointer, index.low, unit(bytes, scalars), len)
             }
         })

@@ -41,10 +41,10 @@ mod waves;
 
 use std::rc::Rc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use spirv::{ExecutionMode, Op};
 use trace_format::{Location, MemoryId, Scalar, Type, TypeId};
-use wavedbg_spirv::{Id, Instruction, Module, Plan};
+use wavedbg_spirv::{Id, IdMap, Instruction, Module, Plan};
 
 use crate::ir::Graph;
 use crate::memory_model::Scope;
@@ -108,10 +108,10 @@ struct Lowering<'a> {
     module: &'a Module,
     sources: &'a mut Sources,
     b: Builder,
-    /// The values of the function that is being inlined.
-    ids: FxHashMap<Id, Value>,
+    /// The values of the functions that are being inlined, the innermost last.
+    ids: IdMap<Value>,
     /// Constants and the pointers to global variables.
-    globals: FxHashMap<Id, Value>,
+    globals: IdMap<Value>,
     /// The variables of the thread: the globals, then those of each function on the way here.
     locals: Vec<locals::Local>,
     /// What each of them holds at this point.
@@ -163,8 +163,8 @@ pub fn lower(
             module: &target.plan.module,
             sources,
             b: Builder::new(),
-            ids: FxHashMap::default(),
-            globals: FxHashMap::default(),
+            ids: IdMap::default(),
+            globals: IdMap::default(),
             locals: Vec::new(),
             state: Vec::new(),
             indexed: &mut indexed,
@@ -211,7 +211,7 @@ impl Lowering<'_> {
     }
 
     fn value(&mut self, id: Id) -> Lowered<Value> {
-        let value = match self.ids.get(&id) {
+        let value = match self.ids.get(id) {
             Some(value) => value.clone(),
             None => self.global(id)?,
         };

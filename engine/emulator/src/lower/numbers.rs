@@ -62,7 +62,7 @@ impl Lowering<'_> {
             ) => 3,
             _ => return,
         };
-        let is_computed = self.ids.contains_key(&inst.id(operand));
+        let is_computed = self.ids.contains(inst.id(operand));
         let mut screens: Vec<Magnitudes> = Vec::new();
         for (cell, scalar) in self.floats(inst.id(operand)) {
             let limit = match glsl {

@@ -66,7 +66,7 @@ impl Lowering<'_> {
         match inst.op {
             Op::Store => {
                 let root = self.module.pointer_root(inst.id(0));
-                let variable = self.ids.get(&root).or(self.globals.get(&root));
+                let variable = self.ids.get(root).or(self.globals.get(root));
                 matches!(variable, Some(&Value::Pointer(Pointer { root: Root::Local(slot), .. }))
                     if self.locals.get(slot).is_some_and(|local| !local.has_rows()))
             }

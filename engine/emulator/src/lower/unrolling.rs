@@ -1,10 +1,12 @@
 //! Loops whose turns are all known are lowered turn by turn. Their counters fold away, and the local
 //! arrays that those index become plain values.
 //!
-//! Each loop is simply tried. One that fails is taken back, noted and lowered as a loop. The choice must
-//! not depend on checks or probes, since waves take their turns by the loops that are left.
+//! Each loop is simply tried. One that fails is taken back, noted and lowered as a loop. Where its first
+//! test shows how many turns it will take, it may fail early. The choice must not depend on checks or probes, since waves take their turns by the loops that are left.
 
 use rustc_hash::FxHashSet;
+use spirv::Op;
+use wavedbg_spirv::{Id, Instruction};
 
 use super::Lowering;
 use super::builder::Checkpoint;
@@ -48,6 +50,8 @@ pub struct Unrolling {
     /// Whether an edge leads out of it.
     pub is_left: bool,
     turns: usize,
+    /// How many turns it seems to take in all; 0 where that does not show.
+    foreseen: usize,
     /// How things stood before it.
     checkpoint: Checkpoint,
     state: Vec<Value>,
@@ -78,13 +82,17 @@ impl<'a> Lowering<'a> {
         self.tally.turns += usize::from(is_worth_trying);
         frame.unrollings.extend(is_worth_trying.then(|| {
             let (checkpoint, state, tally) = (self.b.checkpoint(), self.state.clone(), self.tally);
-            Unrolling { header, merge, is_left: false, turns: 0, checkpoint, state, tally }
+            Unrolling { header, merge, is_left: false, turns: 0, foreseen: 0, checkpoint, state, tally }
         }));
         is_worth_trying
     }
 
     /// The block to lower after this one: the next, or the header of a loop that is being unrolled.
     pub(super) fn next_block(&mut self, frame: &mut Frame<'a>, index: usize) -> usize {
+        if let Some(at) = frame.unrollings.iter().position(|it| self.is_hopeless(it)) {
+            let outermost = frame.unrollings.drain(at..).next().expect("it was just found");
+            return self.take_back(frame, outermost);
+        }
         while let Some(mut it) = frame.unrollings.pop_if(|it| it.is_left || it.merge <= index + 1) {
             let header = it.header;
             if self.is_too_large() || frame.arrivals[header..it.merge].iter().all(Vec::is_empty) {
@@ -94,12 +102,42 @@ impl<'a> Lowering<'a> {
             // Lanes that leave while others stay would need the values of their own last turn.
             if !it.is_left && self.is_worth_another_turn(&it) {
                 frame.unrollings.push(it);
-            } else {
-                self.take_back(frame, it);
+                return header;
             }
-            return header;
+            return self.take_back(frame, it);
         }
         index + 1
+    }
+
+    /// Looks at a branch that goes to the block `otherwise` unless a condition holds. It may be the first
+    /// test of a loop that counts up.
+    pub(super) fn foresee_turns(&mut self, frame: &mut Frame<'a>, condition: Id, otherwise: usize) {
+        let (blocks, module) = (&frame.flow.blocks, self.module);
+        let Some(it) = frame.unrollings.last_mut().filter(|it| it.turns + it.foreseen == 0) else {
+            return;
+        };
+        let leaves = otherwise == it.merge || blocks[otherwise].successors == [it.merge];
+        let compares = |test: &&Instruction| matches!(test.op, Op::ULessThan | Op::SLessThan);
+        let Some(test) = module.def(condition).filter(compares).filter(|_| leaves) else { return };
+        let variable = |id| module.def(id).filter(|it| it.op == Op::Load).map_or(id, |it| it.id(0));
+        let code = blocks[it.header..it.merge].iter().map(|block| block.range.clone());
+        let mut sums = code.flat_map(|range| &module.instructions()[range]);
+        let sum = sums.rfind(|sum| sum.op == Op::IAdd && variable(sum.id(0)) == variable(test.id(0)));
+        let mut known = |id| self.cell(id).ok().and_then(|cell| self.b.known(cell.low));
+        if let Some([Some(start), Some(end), Some(step @ 1..)]) =
+            sum.map(|sum| [test.id(0), test.id(1), sum.id(1)].map(&mut known))
+        {
+            it.foreseen = (end.wrapping_sub(start) as i32).max(0) as usize / step as usize;
+        }
+    }
+
+    /// Later turns take less than the first, since they find some of its values.
+    fn is_hopeless(&self, unrolling: &Unrolling) -> bool {
+        let work = (self.b.work - unrolling.checkpoint.work).saturating_mul(unrolling.foreseen);
+        let most = 3 * MAX_WORK_FOR_ARRAYS * (unrolling.turns + 1);
+        matches!(self.rolled, Rolled::SoFar(_))
+            && !self.is_too_large()
+            && (work > most || unrolling.foreseen > MAX_TURNS)
     }
 
     fn is_worth_another_turn(&self, unrolling: &Unrolling) -> bool {
@@ -115,8 +153,8 @@ impl<'a> Lowering<'a> {
             && unrolling.turns <= MAX_TURNS
     }
 
-    /// Undoes all since the loop began, and leads to its header again.
-    fn take_back(&mut self, frame: &mut Frame<'a>, unrolling: Unrolling) {
+    /// Undoes all since the loop began, and leads to its header again, which it returns.
+    fn take_back(&mut self, frame: &mut Frame<'a>, unrolling: Unrolling) -> usize {
         let Unrolling { header, merge, checkpoint, state, tally, .. } = unrolling;
         if let Rolled::SoFar(known) | Rolled::Only(known) = self.rolled {
             known.insert(frame.flow.blocks[header].range.start);
@@ -126,5 +164,6 @@ impl<'a> Lowering<'a> {
         (self.state, self.tally) = (state, Tally { turns: self.tally.turns, ..tally });
         let arrival = self.jump(Vec::new());
         frame.arrivals[header].push(arrival);
+        header
     }
 }
