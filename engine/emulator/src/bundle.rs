@@ -13,7 +13,7 @@ use std::sync::OnceLock;
 use trace_format::{MAX_GROUP_THREADS, Order};
 
 use crate::checks::may_wait;
-use crate::ir::{AcrossKind, Inst};
+use crate::ir::Inst;
 use crate::job::{Job, register_slots};
 use crate::layout::{Usage, Window};
 use crate::mask::Mask;
@@ -34,7 +34,9 @@ pub struct Bundles<'a> {
     job: &'a Job<'a>,
     pub members: usize,
     stride: usize,
-    bundled: OnceLock<Option<Job<'a>>>,
+    /// Those of a workgroup in the last dispatch, if that was calm.
+    known_steps: Option<u64>,
+    bundled: OnceLock<Job<'a>>,
 }
 
 impl<'a> Bundles<'a> {
@@ -43,22 +45,34 @@ impl<'a> Bundles<'a> {
         let stride = job.threads.len().next_power_of_two().max(job.wave_size);
         let bytes = job.plain.register_bytes(stride) + job.layout.shared_bytes();
         let most = (MAX_SLOTS / stride).min(MAX_BYTES / bytes as usize).min(MAX_MEMBERS);
-        // The first and the last workgroup run alone.
-        let members =
-            (job.group_count.saturating_sub(2) / cpu_threads as u64).min(most as u64) as usize;
-        let bundles = Self { job, members, stride, bundled: OnceLock::new() };
-        (members > 1 && job.drawing.is_none() && may_bundle(job)).then_some(bundles)
+        // All the bundles are about as large, and each CPU thread gets as many.
+        let share = job.group_count.div_ceil(cpu_threads as u64);
+        let members = share.div_ceil(share.div_ceil(most.max(1) as u64).max(1)) as usize;
+        let known_steps = job.programs.experience.calm_steps();
+        let bundles = Self { job, members, stride, known_steps, bundled: OnceLock::new() };
+        (members > 1 && job.group_count > 3 && stride <= MAX_MEMBER_SLOTS && job.drawing.is_none() && may_bundle(job)).then_some(bundles)
+    }
+
+    /// The job for bundles, if it is known to pay before any workgroup has run.
+    pub fn known_job(&self) -> Option<&Job<'a>> {
+        self.job(self.known_steps?)
+    }
+
+    /// The first turn that no bundle takes. A bundle gives up on a new finding, and most are made by each
+    /// workgroup or only by the last.
+    pub fn end(&self) -> u64 {
+        self.job.group_count - u64::from(self.job.options.checks && self.known_steps.is_none())
     }
 
     /// The job whose machines run them, if they pay for workgroups that take this many steps.
     pub fn job(&self, steps: u64) -> Option<&Job<'a>> {
         let pays = steps.saturating_mul(self.job.group_count).checked_sub(MIN_STEPS);
-        pays.and_then(|_| self.bundled.get_or_init(|| self.widen()).as_ref())
+        pays.map(|_| self.bundled.get_or_init(|| self.widen()))
     }
 
-    fn widen(&self) -> Option<Job<'a>> {
+    fn widen(&self) -> Job<'a> {
         let &Self { job, members, stride, .. } = self;
-        let plain = job.programs.bundled(&job.layout, &job.plan.maps)?;
+        let plain = job.programs.bundled(&job.layout, &job.plan.maps);
         let mut layout = job.layout.repeated(members);
         if !job.options.checks {
             let is_screened: Vec<_> =
@@ -69,7 +83,7 @@ impl<'a> Bundles<'a> {
         }
         let thread = |slot: usize| job.threads.get(slot % stride).copied().unwrap_or(0);
         let used = 0..members * stride;
-        Some(Job {
+        Job {
             plain,
             recording: None,
             layout,
@@ -79,15 +93,11 @@ impl<'a> Bundles<'a> {
             members,
             stride,
             ..job.clone()
-        })
+        }
     }
 }
 
 fn may_bundle(job: &Job<'_>) -> bool {
-    let is_of_the_workgroup = |inst: &Inst| match inst {
-        Inst::Across(across) => matches!(across.kind, AcrossKind::WholeWorkgroup),
-        _ => matches!(inst, Inst::Print(_) | Inst::Clock(_)),
-    };
     // Lanes do an atomic in the order of their slots, which is that of the members.
     let keeps_order = |(allocation, usage): (usize, &Usage)| {
         !usage.is_buffer()
@@ -97,7 +107,7 @@ fn may_bundle(job: &Job<'_>) -> bool {
     job.options.schedule.order == Order::Rising
         && job.step_limit >= 1 << 20
         && !may_wait(job)
-        && !job.plain.instructions().any(is_of_the_workgroup)
+        && !job.plain.is_solitary
         && job.layout.usage.iter().enumerate().all(keeps_order)
 }
 

@@ -29,11 +29,18 @@ pub struct Usage {
     /// Whether the program stores to it.
     pub written: bool,
     /// The base-2 logarithm of its *granule*: the most bytes, up to four, that no access, view or
-    /// undefined range cuts. Shadows and race records are kept for each granule.
+    /// undefined range cuts. Each granule has a shadow.
     pub shift: u32,
+    /// The same by the accesses and views that may race. Race records are kept for granules of this size.
+    pub race_shift: u32,
 }
 
 impl Usage {
+    /// As the race check sees it.
+    pub fn for_races(self) -> Self {
+        Self { shift: self.race_shift, ..self }
+    }
+
     pub fn granules(self) -> usize {
         self.size.div_ceil(1 << self.shift)
     }
@@ -87,7 +94,7 @@ impl Layout {
             let cuts = allocation.undefined.iter().flat_map(|range| [range.start, range.end]);
             let cuts = cuts.filter(|&cut| (cut as usize) < size);
             let shift = cuts.map(u32::trailing_zeros).fold(2, u32::min);
-            usage.push(Usage { id, size, written: false, shift });
+            usage.push(Usage { id, size, written: false, shift, race_shift: 2 });
             if !matches!(id, AllocationId::Buffer(_)) {
                 shared = shared.saturating_add(allocation.size);
             }
@@ -132,10 +139,14 @@ impl Layout {
                 }
             }
         }
-        for (memory, _) in accesses.iter() {
+        for (memory, &(shift, _)) in accesses.iter() {
             for window in &mut windows[memory] {
                 let (start, end) = hulls[window.allocation];
                 window.is_written = window.start < end && start < window.start + window.len;
+                if window.is_written {
+                    let own = &mut usage[window.allocation].race_shift;
+                    *own = shift.min(window.start.trailing_zeros()).min(*own);
+                }
             }
         }
         Ok(Self { table, usage, windows })

@@ -9,6 +9,7 @@ mod bundle;
 mod checks;
 mod combine;
 mod draw;
+mod experience;
 mod fill;
 mod ir;
 mod job;

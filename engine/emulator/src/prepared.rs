@@ -4,11 +4,12 @@ use std::sync::{Arc, OnceLock};
 
 use trace_format::{
     Blend, DepthTest, Dispatch, Fill, Format, Helpers, Language, Maps, MemoryTable, Record, Rejoin,
-    RunOptions, Sampler, ShaderStage, SourceFile, SwitchGrouping, WAVE_SIZES,
+    RunOptions, Sampler, ShaderStage, SourceFile, Space, SwitchGrouping, WAVE_SIZES,
 };
 use wavedbg_spirv::Plan;
 
 use crate::bundle::MAX_MEMBER_SLOTS;
+use crate::experience::Experience;
 use crate::fill::{fills, slot_threads};
 use crate::ir::Graph;
 use crate::job::{Job, MAX_REGISTER_BYTES, register_slots};
@@ -138,7 +139,8 @@ pub(crate) struct Programs {
     pub plain: Program,
     /// The same with probes, if any workgroup is recorded.
     pub recording: Option<Program>,
-    /// For small workgroups: the graph of `plain`, and the program for bundles once one has needed it.
+    pub experience: Experience,
+    /// For small workgroups with groupshared memory: the graph of `plain`, and the program for bundles once one has needed it.
     bundled: Option<(Graph, OnceLock<Program>)>,
     /// The same again for each thing that an experiment follows, once one has needed it.
     followers: [OnceLock<Option<Box<Self>>>; 2],
@@ -166,13 +168,13 @@ impl Programs {
     }
 
     /// The program for bundles. It depends only on the groupshared memory of the layout.
-    pub fn bundled(&self, layout: &Layout, maps: &Maps) -> Option<&Program> {
-        let (graph, program) = self.bundled.as_ref()?;
-        Some(program.get_or_init(|| {
+    pub fn bundled(&self, layout: &Layout, maps: &Maps) -> &Program {
+        let Some((graph, program)) = &self.bundled else { return &self.plain };
+        program.get_or_init(|| {
             let mut graph = graph.clone();
             passes::separate_groupshared(&mut graph, layout);
             passes::allocate(graph, maps, self.isa, self.isa.vector_bits().is_some())
-        }))
+        })
     }
 
     fn compile(
@@ -184,11 +186,12 @@ impl Programs {
     ) -> Result<Self, EmulatorError> {
         let mut lowerer = Lowerer::new(dispatch, key, plan, follows)?;
         let (used, is_native) = (lowerer.threads.len(), isa.vector_bits().is_some());
+        let shares = plan.maps.memories.values().iter().any(|memory| memory.space == Space::Shared);
         let mut bundled = None;
         let mut compile = |records: bool| {
             let graph = lowerer.graph(records, !is_native)?;
             let is_plain = !records && follows.is_none();
-            if is_plain && used <= MAX_MEMBER_SLOTS && dispatch.draw.is_none() {
+            if is_plain && shares && used <= MAX_MEMBER_SLOTS {
                 bundled = Some((graph.clone(), OnceLock::new()));
             }
             let program = passes::allocate(graph, &plan.maps, isa, is_native && is_plain);
@@ -204,7 +207,8 @@ impl Programs {
         let plain = compile(false)?;
         let recording = key.records.then(|| compile(true)).transpose()?;
         let Lowerer { fill, sources, .. } = lowerer;
-        Ok(Self { isa, fill, sources, plain, recording, bundled, followers: Default::default() })
+        let (experience, followers) = Default::default();
+        Ok(Self { isa, fill, sources, plain, recording, experience, bundled, followers })
     }
 
     pub fn run(

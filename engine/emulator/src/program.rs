@@ -24,8 +24,10 @@ pub struct Program {
     /// and comes with whether a thread may pass more than one of those, or pass it again.
     pub accesses: Vec<(Inst, bool)>,
     pub runs: Vec<Run>,
-    /// The machine code of its runs that no machine is using.
-    pub natives: Mutex<Vec<Native>>,
+    /// The machine code of its runs that no machine is using: for single workgroups, and for bundles.
+    pub natives: [Mutex<Vec<Native>>; 2],
+    /// Whether it prints, reads the clock or asks if the workgroup is whole, which no bundle can.
+    pub is_solitary: bool,
 }
 
 /// Steps that machine code can compute in one go.

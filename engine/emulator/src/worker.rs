@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::bundle::Bundles;
 use crate::checks::Needs;
+use crate::job::Job;
 use crate::machine::{Machine, Stop};
 
 pub struct Worker<'a, 'job> {
@@ -11,11 +12,13 @@ pub struct Worker<'a, 'job> {
     bundles: Option<&'a Bundles<'job>>,
     /// The machine for bundles, once a workgroup has shown that they pay.
     pub bundler: Option<Machine<'a>>,
+    /// The turns that it has taken.
+    done: u64,
 }
 
 impl<'a, 'job> Worker<'a, 'job> {
     pub fn new(machine: Machine<'a>, bundles: Option<&'a Bundles<'job>>) -> Self {
-        Self { machine, bundles, bundler: None }
+        Self { machine, bundles, bundler: None, done: 0 }
     }
 
     /// The most workgroups that it runs at once.
@@ -29,16 +32,20 @@ impl<'a, 'job> Worker<'a, 'job> {
         turns: &mut Range<u64>,
         index: impl Fn(u64) -> u64,
     ) -> Result<(), Stop> {
-        // A bundle gives up on a new finding, and most are made by each workgroup or only by the last.
-        let last = self.machine.scene.job.group_count - 1;
-        let (start, end) = (turns.start, turns.end.min(turns.start + self.width()).min(last));
+        if self.done == 0 {
+            self.begin_bundling(Bundles::known_job);
+        }
+        let start = turns.start;
+        let end = turns.end.min(start + self.width()).min(self.bundles.map_or(0, Bundles::end));
         // The shadows of the buffers are one machine's own.
         let may = end > start + 1 && !self.machine.has_undefined_outputs();
+        turns.start = if may && self.bundler.is_some() { end } else { start + 1 };
+        self.done += turns.start - start;
+        let outlook = self.outlook();
         let Some(bundler) = self.bundler.as_mut().filter(|_| may) else {
-            turns.start += 1;
             return self.run_alone(start, index(start));
         };
-        turns.start = end;
+        bundler.outlook = outlook;
         std::mem::swap(&mut bundler.scene.findings, &mut self.machine.scene.findings);
         let ended = bundler.run_bundle(start..end);
         std::mem::swap(&mut bundler.scene.findings, &mut self.machine.scene.findings);
@@ -46,14 +53,31 @@ impl<'a, 'job> Worker<'a, 'job> {
     }
 
     fn run_alone(&mut self, turn: u64, index: u64) -> Result<(), Stop> {
-        let machine = &mut self.machine;
-        machine.run_group(turn, index)?;
-        if self.bundler.is_none()
-            && let Some(job) = self.bundles.and_then(|bundles| bundles.job(machine.steps.taken()))
-        {
-            let (shared, needs) = (machine.scene.shared, Needs::new(job, 1));
-            self.bundler = Some(Machine::new(job, shared, &needs, machine.number));
+        // Beside bundles, few workgroups run alone.
+        self.machine.outlook = if self.bundles.is_some() { self.dispatches() } else { self.outlook() };
+        self.machine.run_group(turn, index)?;
+        if self.bundler.is_none() && self.bundles.is_some() {
+            let steps = self.machine.steps.taken();
+            self.machine.scene.job.programs.experience.note_steps(steps);
+            self.begin_bundling(|bundles| bundles.job(steps));
         }
         Ok(())
+    }
+
+    fn begin_bundling(&mut self, job: impl FnOnce(&'a Bundles<'job>) -> Option<&'a Job<'job>>) {
+        let (shared, number) = (self.machine.scene.shared, self.machine.number);
+        let machine = |job| Machine::new(job, shared, &Needs::new(job, 1), number);
+        self.bundler = self.bundles.and_then(job).map(machine);
+    }
+
+    /// See [`Machine::outlook`].
+    fn outlook(&self) -> u64 {
+        let scene = &self.machine.scene;
+        let share = scene.job.group_count.div_ceil(scene.shared.bytes.len() as u64);
+        (share * self.dispatches() / self.done).max(1)
+    }
+
+    fn dispatches(&self) -> u64 {
+        self.machine.scene.job.programs.experience.dispatches()
     }
 }

@@ -34,10 +34,15 @@ pub fn run(job: &Job<'_>) -> Outcome {
     let most = if alone { 1 } else { job.group_count.max(1) as usize };
     let mut needs = Needs::new(job, job.control.threads.clamp(1, most));
     needs.bundles = !alone;
+    let mut is_first = true;
     loop {
         if let Some(outcome) = attempt(job, falls, &mut needs) {
+            let Execution { ending, findings, .. } = &outcome.execution;
+            let is_calm = is_first && *ending == Ending::Finished && findings.is_empty();
+            job.programs.experience.note_dispatch(is_calm);
             return outcome;
         }
+        is_first = false;
     }
 }
 

@@ -22,7 +22,7 @@ impl Coverage {
         let mut files = vec![BTreeMap::new(); maps.files.len()];
         let statements = maps.sites.values().iter().filter(|site| site.kind == SiteKind::Statement);
         for at in statements.filter_map(|site| site.location) {
-            files[at.file.0 as usize].insert(at.line, reached.lines.contains(&at));
+            files[at.file.0 as usize].insert(at.line, reached.has(at));
         }
         let paths = maps.files.values().iter().map(|file| main.with_file_name(&file.name));
         let files = paths.zip(files).filter(|(_, lines)| !lines.is_empty()).collect();

@@ -17,14 +17,17 @@ const TURNS: [f64; 7] = [
 /// Adding this rounds a small double to a whole number, and leaves that in the low bits.
 pub const ROUNDER: f64 = (3u64 << 51) as f64;
 
+/// Floats have ended long before this power of two.
+pub const EXP_LIMIT: f64 = 200.0;
+pub const EXP_TERMS: [f64; 12] = taylor(0, 1);
+
 #[inline(always)]
 pub fn exp2(x: f64) -> f64 {
-    // Floats have ended long before.
-    let x = x.clamp(-200.0, 200.0);
+    let x = x.clamp(-EXP_LIMIT, EXP_LIMIT);
     let whole = x + ROUNDER;
     let rest = (x - (whole - ROUNDER)) * LN_2;
     let scale = f64::from_bits(whole.to_bits().wrapping_add(1023) << 52);
-    polynomial(rest, const { taylor::<12>(0, 1) }) * scale
+    polynomial(rest, EXP_TERMS) * scale
 }
 
 #[inline(always)]

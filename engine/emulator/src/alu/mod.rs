@@ -4,7 +4,7 @@
 //! one, so that the bits do not depend on the CPU's vector instructions.
 
 mod convert;
-mod elementary;
+pub mod elementary;
 mod pairs;
 
 use trace_format::OUT_OF_BOUNDS;

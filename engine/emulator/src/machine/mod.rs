@@ -33,7 +33,6 @@ use crate::job::Job;
 use crate::lanes::{Native, SharedBytes, View};
 use crate::mask::Mask;
 use crate::prints::Prints;
-use crate::program::Program;
 use crate::reached::Reached;
 use crate::sharing::Turnstile;
 use crate::sources::{PathId, UNWRITTEN};
@@ -96,6 +95,9 @@ pub struct Machine<'a> {
     /// The workgroups that have run, and are not in the progress yet.
     uncounted: u64,
     native: Option<Lease<'a>>,
+    /// How many workgroups or bundles it is expected to run for each one so far. That decides when
+    /// machine code pays.
+    pub outlook: u64,
     /// Which of the run's machines it is.
     pub number: usize,
     /// Whether the workgroup has waited at the turnstile, and how long all have.
@@ -108,19 +110,23 @@ pub struct Machine<'a> {
 }
 
 /// Machine code that goes back to its program in the end, for the next dispatch.
-struct Lease<'a>(Native, &'a Program);
+struct Lease<'a> {
+    native: Native,
+    home: &'a Mutex<Vec<Native>>,
+}
 
 impl<'a> Lease<'a> {
-    fn new(program: &'a Program) -> Self {
-        let known = program.natives.lock().unwrap_or_else(PoisonError::into_inner).pop();
-        Self(known.unwrap_or_default(), program)
+    fn new(job: &Job<'a>) -> Self {
+        let home = &job.plain.natives[usize::from(job.is_bundled())];
+        let known = home.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        Self { native: known.unwrap_or_default(), home }
     }
 }
 
 impl Drop for Lease<'_> {
     fn drop(&mut self) {
-        let mut known = self.1.natives.lock().unwrap_or_else(PoisonError::into_inner);
-        known.push(std::mem::take(&mut self.0));
+        let mut known = self.home.lock().unwrap_or_else(PoisonError::into_inner);
+        known.push(std::mem::take(&mut self.native));
     }
 }
 
@@ -143,7 +149,7 @@ impl<'a> Machine<'a> {
         if shared.turnstile.is_needed() && is_one {
             machine.first_free_block = shared.turnstile.first_free_block(job, job.plain);
         }
-        Self { checks: Observer::new(job, needs), native: Some(Lease::new(job.plain)), ..machine }
+        Self { checks: Observer::new(job, needs), native: Some(Lease::new(job)), ..machine }
     }
 
     pub fn for_experiment(
@@ -189,6 +195,7 @@ impl<'a> Machine<'a> {
             reached: Reached::default(),
             uncounted: 0,
             native: None,
+            outlook: 1,
             number,
             has_turn: false,
             waited: Duration::ZERO,

@@ -3,14 +3,14 @@
 use super::{Context, Lease, Machine};
 use crate::checks::Observer;
 use crate::ir::{Inst, Load};
-use crate::lanes::{Called, Callee};
+use crate::lanes::{Called, Callee, Miss};
 use crate::program::{Action, Run, Step};
 
 impl Machine<'_> {
     /// Computes a run that begins with the first of these steps. False if it must be interpreted.
     #[inline(never)]
     pub(super) fn call(&mut self, context: &mut Context, number: usize, steps: &[Step]) -> bool {
-        let Some(Lease(native, _)) = &mut self.native else { return false };
+        let Some(Lease { native, .. }) = &mut self.native else { return false };
         let (job, program) = (self.job, self.scene.program);
         let run = &program.runs[number];
         let polls = |memory| {
@@ -38,13 +38,15 @@ impl Machine<'_> {
             sources.add(area.readable(), window.after(0), area.holes());
             may_race |= window.is_written;
         }
-        let callee = Callee { number, run, steps, fixed: &program.fixed };
+        let callee = Callee { number, run, steps, fixed: &program.fixed, outlook: self.outlook };
         let checks = job.options.checks || job.is_bundled();
         let Context { registers, mask, .. } = context;
-        let Some(called) =
-            sources.call(job.isa, callee, [checks, checks && may_race], registers, mask)
-        else {
-            return false;
+        let called = match sources.call(job.isa, callee, [checks, checks && may_race], registers, mask) {
+            Ok(called) => called,
+            Err(Miss::Undefined) if run.tracks => {
+                return self.unmark_sources(context, run) && self.call(context, number, steps);
+            }
+            Err(_) => return false,
         };
         if called.is_on_trial && self.scene.shared.bytes.len() == 1 {
             self.try_against_steps(context, run, steps);
@@ -53,6 +55,21 @@ impl Machine<'_> {
             self.catch_up(context, run, steps, called);
         }
         true
+    }
+
+    /// Machine code cannot tell where a mark came from, but it can load shadows. False if none had marks.
+    #[cold]
+    fn unmark_sources(&mut self, context: &Context, run: &Run) -> bool {
+        let mut any = false;
+        for &(memory, element) in &run.sources {
+            let element = context.registers.view(element).at(0);
+            if let Some(window) = self.job.layout.window(memory, element) {
+                let area = &mut self.memory.areas[window.allocation];
+                any |= area.is_marked;
+                area.unmark();
+            }
+        }
+        any
     }
 
     /// The checks see each load in its place among the deferred steps.

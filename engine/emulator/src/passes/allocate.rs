@@ -33,6 +33,7 @@ pub fn allocate(mut graph: Graph, maps: &Maps, isa: Isa, has_runs: bool) -> Prog
             .peekable();
     let (registers, mut program) = assign(&graph, &lives);
     (program.lines, program.accesses) = (summary::lines(&graph), summary::accesses(&graph, &loops));
+    program.is_solitary = summary::is_solitary(&graph);
     let stretches: Vec<_> =
         graph.blocks.iter().map(|block| summary::stretch(block, &program.lines, maps)).collect();
     program.stretches.push(stretches[0].clone());

@@ -6,7 +6,7 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 use trace_format::{Location, Maps, Space};
 
-use crate::ir::{AtomicOp, Block, Graph, Inst};
+use crate::ir::{AcrossKind, AtomicOp, Block, Graph, Inst};
 use crate::program::Stretch;
 
 /// See [`crate::program::Program::lines`].
@@ -32,6 +32,14 @@ pub fn stretch(block: &Block, all: &[Location], maps: &Maps) -> Stretch {
         _ => inst.access().is_some_and(|(it, _)| maps.memories[it.memory].space != Space::Shared),
     };
     Stretch { lines: places(&block.lines, all), writes: block.insts.iter().any(writes) }
+}
+
+/// See [`crate::program::Program::is_solitary`].
+pub fn is_solitary(graph: &Graph) -> bool {
+    graph.blocks.iter().flat_map(|block| &block.insts).any(|inst| match inst {
+        Inst::Across(across) => matches!(across.kind, AcrossKind::WholeWorkgroup),
+        _ => matches!(inst, Inst::Print(_) | Inst::Clock(_)),
+    })
 }
 
 /// See [`crate::program::Program::accesses`].

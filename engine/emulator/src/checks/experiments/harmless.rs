@@ -175,7 +175,7 @@ impl Taint<'_> {
             let Some(at) = layout.position(&context.registers, access, address, slot) else {
                 continue;
             };
-            let shift = layout.usage[at.allocation].shift;
+            let shift = layout.usage[at.allocation].race_shift;
             let granules = at.offset >> shift..=(at.offset + access.bytes as usize - 1) >> shift;
             let places = granules.flat_map(|granule| {
                 [Some(scene.group), None].map(|group| (group, at.allocation, granule))

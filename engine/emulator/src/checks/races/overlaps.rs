@@ -31,7 +31,7 @@ impl Overlaps {
         let pages = job.layout.usage.iter().zip(&needs.scrutiny).map(|(usage, &scrutiny)| {
             let watched = wanted && usage.written && usage.is_buffer();
             let watched = watched && scrutiny != Scrutiny::Dispatch;
-            let count = if watched { usage.granules().div_ceil(PAGE) } else { 0 };
+            let count = if watched { usage.for_races().granules().div_ceil(PAGE) } else { 0 };
             (0..count).map(|_| Default::default()).collect()
         });
         Self { pages: pages.collect() }

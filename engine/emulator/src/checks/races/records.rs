@@ -195,7 +195,7 @@ impl Records {
         let needs_coherence = has_barrier && is_glsl(job.dispatch);
         let (mut ledgers, mut screens, mut watched) = (Vec::new(), Vec::new(), [Scope::Thread; 3]);
         for ((&usage, &scrutiny), sites) in job.layout.usage.iter().zip(scrutiny).zip(sites) {
-            let screened = scrutiny == Scrutiny::Screened;
+            let (usage, screened) = (usage.for_races(), scrutiny == Scrutiny::Screened);
             let table = vec![0; if screened { 0 } else { usage.granules().div_ceil(PAGE) }];
             let remembered = scrutiny == Scrutiny::Dispatch;
             let classes = Class::ALL.map(|class| sites.iter().any(|site| site.class == class));
@@ -216,7 +216,7 @@ impl Records {
                 pages,
                 used: 0,
             });
-            screens.push((screened && usage.written).then(|| Screen::new(usage, job.slots)));
+            screens.push((screened && usage.written).then(|| Screen::new(usage, job)));
         }
         Self {
             order: Ordering::new(job, watched),

@@ -169,7 +169,7 @@ fn suspect(
     let may_be_dropped = sites.into_iter().any(is_load)
         || sites.iter().all(|site| (site.kind, site.class) == (AccessKind::Write, Class::Shared));
     let race = suspicions.races.add(key, overwrites_read.then_some(sites), may_be_dropped);
-    let shift = scene.job.layout.usage[allocation].shift;
+    let shift = scene.job.layout.usage[allocation].race_shift;
     for &Conflict { distance, earlier: record, offset, slot, .. } in
         conflicts.iter().filter(|_| may_be_dropped)
     {

@@ -34,6 +34,8 @@ pub struct Screen {
     phase: u32,
     /// For each thread, its phase and its slot as a mark has them.
     owners: Vec<Chunk>,
+    /// The bits of a slot that tell rivals apart. Without the checks, only the members of a bundle are rivals.
+    rivalry: u32,
     /// Whether there was an access since all threads began a phase.
     is_used: bool,
 }
@@ -55,14 +57,15 @@ fn suspicion(mark: u32) -> u32 {
 }
 
 impl Screen {
-    pub fn new(usage: Usage, slots: usize) -> Self {
+    pub fn new(usage: Usage, job: &Job<'_>) -> Self {
         let (granules, pages) = match usage.is_buffer() {
             true => (0, usage.granules().div_ceil(PAGE)),
             false => (usage.granules() + CHUNK, 0),
         };
         let (marks, table) = (vec![[0; 4]; granules], vec![0; pages]);
-        let owners = vec![[0; CHUNK]; slots / CHUNK];
-        Self { usage, marks, table, opened: Vec::new(), phase: 0, owners, is_used: true }
+        let owners = vec![[0; CHUNK]; job.slots / CHUNK];
+        let rivalry = if job.options.checks { u32::MAX } else { !(job.stride as u32 - 1) };
+        Self { usage, marks, table, opened: Vec::new(), phase: 0, owners, rivalry, is_used: true }
     }
 
     /// Marks the granules at the offsets. True if they may race.
@@ -79,7 +82,7 @@ impl Screen {
             let own = self.owners[chunk];
             is_suspect |= match self.mark(isa, &granules, bits, &own, kind) {
                 Some(0) => false,
-                Some(lanes) if accesses.is_store => !self.agree(&accesses, chunk, lanes),
+                Some(lanes) if accesses.is_store && self.rivalry == u32::MAX => !self.agree(&accesses, chunk, lanes),
                 _ => true,
             };
         }
@@ -150,7 +153,7 @@ impl Screen {
         (self.phase, self.is_used) = (self.phase + 1, !are_all);
         for (chunk, owners) in self.owners.iter_mut().enumerate() {
             let own = by_lane(|at| {
-                self.phase << PHASE_SHIFT | ((chunk * CHUNK + at) as u32) << SLOT_SHIFT
+                self.phase << PHASE_SHIFT | ((chunk * CHUNK + at) as u32 & self.rivalry) << SLOT_SHIFT
             });
             *owners = if are_all { own } else { isa.blend(threads.chunk(chunk), &own, owners) };
         }
@@ -188,7 +191,9 @@ impl Screen {
                 break;
             }
             let place = self.place(granules[lane]);
-            let new = after(u32::from_le_bytes(self.marks[place]), own[lane], kind) | SEVERAL;
+            let are_rivals = own[lane] != own[(u16::BITS - 1 - alike.leading_zeros()) as usize % CHUNK];
+            let several = if are_rivals { SEVERAL } else { 0 };
+            let new = after(u32::from_le_bytes(self.marks[place]), own[lane], kind) | several;
             self.marks[place] = new.to_le_bytes();
             (bits, suspect) = (bits & !alike, suspect | (alike * suspicion(new) as u16));
         }

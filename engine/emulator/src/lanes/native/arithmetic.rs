@@ -43,8 +43,8 @@ impl Forms {
 /// Whether an operation has a form here. The others are long, so that a call costs them little.
 pub fn has_native_form(op: Alu) -> bool {
     use Alu::*;
-    !matches!(op, SMulHigh | Reverse | FRem | InverseSqrt | FloatToBfloat | E4M3ToFloat)
-        && !matches!(op, Exp | Exp2 | Log | Log2 | Pow | Sin | Cos | Tanh)
+    !matches!(op, SMulHigh | Reverse | FRem | FloatToBfloat | E4M3ToFloat)
+        && !matches!(op, Log | Log2 | Pow | Sin | Cos | Tanh)
         && !matches!(op, DAddLow | DAddHigh | DMulLow | DMulHigh | DEq | DLt | DLe)
 }
 
@@ -103,6 +103,12 @@ impl Micros {
                 let root = self.unary(SQRTPS, a.number);
                 return self.number(root, root);
             }
+            (InverseSqrt, _) => {
+                let inverse = self.inverse_root(a.number);
+                return self.number(inverse, inverse);
+            }
+            (Exp, _) => self.power_of_two(a.number, std::f64::consts::LOG2_E),
+            (Exp2, _) => self.power_of_two(a.number, 1.0),
             (OddFma, _) => {
                 let odd = self.odd_fma([a.number, b.number, c.number]);
                 return self.number(odd, odd);

@@ -1,12 +1,13 @@
 //! Machine code for *runs*: stretches of arithmetic and loads, whose values then stay in the CPU's
 //! registers. It exists for AVX2 and AVX-512.
 //!
-//! A run is compiled once it has been interpreted often, for the inputs that have been uniform so far.
+//! A run is compiled once it promises to run often, for the inputs that have been uniform so far.
 //! It changes nothing but its outputs, which share no register with its inputs. So its code handles
 //! only the usual case, and leaves any other to the interpreter, which begins the run again.
 
 mod allot;
 mod arithmetic;
+mod doubles;
 mod emit;
 mod frame;
 mod loads;
@@ -97,7 +98,7 @@ struct Version {
     hopes: bool,
     takes_undefined: bool,
     takes_outside: bool,
-    /// How often it is still to be interpreted, while it has no code.
+    /// How many more calls it must promise, while it has no code.
     wait: u64,
     entry: Option<Entry>,
     /// One more than the highest register that it names.
@@ -123,6 +124,16 @@ pub struct Callee<'a> {
     /// From its first on.
     pub steps: &'a [Step],
     pub fixed: &'a [Def],
+    /// How many calls are expected for each one that is made now.
+    pub outlook: u64,
+}
+
+/// Why a run must be interpreted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Miss {
+    /// It has met an undefined value, for which it has no code.
+    Undefined,
+    Other,
 }
 
 /// A run whose outputs are written.
@@ -141,7 +152,8 @@ impl Native {
         Sources { native: self, count: 0, granules: 0, borrow: PhantomData }
     }
 
-    /// Notes which inputs vary, and compiles the run if its time has come.
+    /// Notes which inputs vary, and compiles the run if its time has come. The first call shows too
+    /// little of that, since it is the first turn of any loop.
     #[inline(never)]
     fn warm(
         &mut self,
@@ -149,8 +161,8 @@ impl Native {
         callee: Callee<'_>,
         circumstances: Circumstances,
         registers: &Registers,
-    ) {
-        let Callee { number, run, steps, fixed } = callee;
+    ) -> Option<(usize, Entry)> {
+        let Callee { number, run, steps, fixed, outlook } = callee;
         if self.versions.len() <= number {
             self.versions.resize_with(number + 1, Vec::new);
         }
@@ -162,9 +174,9 @@ impl Native {
             });
         let version = &mut versions[at];
         version.note_inputs(run, registers);
-        if let Some(left) = version.wait.checked_sub(1) {
-            version.wait = left;
-            return;
+        (version.wait, version.calls) = (version.wait.saturating_sub(outlook), version.calls + 1);
+        if version.wait > 0 || version.calls == 1 {
+            return None;
         }
         let Version { ref varies, hopes, takes_undefined, takes_outside, .. } = *version;
         let (granules, shows_offsets) = (circumstances.granules, version.shows_offsets());
@@ -181,6 +193,7 @@ impl Native {
         };
         version.entry = compile(isa, case, chunks, &mut self.frame, &mut self.pages);
         version.wait = if version.entry.is_some() { patience(run, chunks) } else { u64::MAX };
+        Some((at, version.entry?))
     }
 }
 
@@ -241,7 +254,7 @@ impl Version {
     }
 }
 
-/// How often a run is interpreted first. By then that has cost about what compiling does. To begin a
+/// The calls of a run at which interpreting costs about what compiling does. To begin a
 /// step costs as much as six of its chunks.
 fn patience(run: &Run, chunks: u32) -> u64 {
     if IS_TESTED { 0 } else { (24 + 2048 / run.len as u64) * 8 / u64::from(6 + chunks) }
@@ -285,8 +298,7 @@ impl<'a> Sources<'a> {
         self.count += 1;
     }
 
-    /// Computes the outputs of a run for the active lanes. None if it must be interpreted. `wanted` says
-    /// whether the checks want to know of loads that are out of bounds, and whether of all.
+    /// Computes the outputs of a run for the active lanes. `wanted` says whether the checks want to know of loads that are out of bounds, and whether of all.
     #[inline(always)]
     pub fn call(
         self,
@@ -295,7 +307,7 @@ impl<'a> Sources<'a> {
         wanted: [bool; 2],
         registers: &mut Registers,
         mask: &Mask,
-    ) -> Option<Called> {
+    ) -> Result<Called, Miss> {
         let Self { native, count, granules, .. } = self;
         assert!(count == callee.run.sources.len());
         let circumstances = Circumstances { granules, wanted };
@@ -304,10 +316,8 @@ impl<'a> Sources<'a> {
             let (at, version) = versions.find(|(_, it)| it.circumstances == circumstances)?;
             Some((at, version.entry?))
         };
-        let Some((at, entry)) = find(native) else {
-            native.warm(isa, callee, circumstances, registers);
-            return None;
-        };
+        let found = find(native).or_else(|| native.warm(isa, callee, circumstances, registers));
+        let (at, entry) = found.ok_or(Miss::Other)?;
         let version = &mut native.versions[callee.number][at];
         assert!(version.registers <= registers.slots.len());
         version.calls += 1;
@@ -316,19 +326,21 @@ impl<'a> Sources<'a> {
             // of the run, whose bytes are still borrowed, and the file has each register that it names.
             let outcome = unsafe { native.pages.enter(entry, &mut native.frame, registers, mask) };
             if outcome == Outcome::Done {
-                return Some(Called {
+                return Ok(Called {
                     shows_offsets: version.shows_offsets(),
                     may_be_outside: version.takes_outside,
                     is_on_trial: IS_TESTED && version.calls <= TESTED_CALLS,
                 });
             }
             version.learn(callee.run, outcome, registers);
-            // The first time, it may have been other code that met the subnormal float.
-            if outcome != Outcome::Subnormal {
-                break;
+            match outcome {
+                // The first time, it may have been other code that met it.
+                Outcome::Subnormal => {}
+                Outcome::Undefined => return Err(Miss::Undefined),
+                Outcome::Done | Outcome::Outside | Outcome::Varies => break,
             }
         }
-        None
+        Err(Miss::Other)
     }
 }
 
