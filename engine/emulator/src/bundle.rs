@@ -21,6 +21,8 @@ use crate::mask::Mask;
 /// The most slots of a bundle, which is what a mask holds, and of one member.
 const MAX_SLOTS: usize = MAX_GROUP_THREADS as usize;
 pub const MAX_MEMBER_SLOTS: usize = 256;
+/// A larger member saves less than a screen costs that only the bundle needs.
+const MAX_SCREENED_SLOTS: usize = 64;
 /// Each has a bit in [`Mask::members`].
 const MAX_MEMBERS: usize = u64::BITS as usize;
 /// The most bytes for a bundle's registers and groupshared memory, which should stay in the CPU's cache.
@@ -48,9 +50,11 @@ impl<'a> Bundles<'a> {
         // All the bundles are about as large, and each CPU thread gets as many.
         let share = job.group_count.div_ceil(cpu_threads as u64);
         let members = share.div_ceil(share.div_ceil(most.max(1) as u64).max(1)) as usize;
+        let is_screened = (0..job.layout.usage.len()).any(|at| may_collide(job, at));
+        let widest = if is_screened && !job.options.checks { MAX_SCREENED_SLOTS } else { MAX_MEMBER_SLOTS };
         let known_steps = job.programs.experience.calm_steps();
         let bundles = Self { job, members, stride, known_steps, bundled: OnceLock::new() };
-        (members > 1 && job.group_count > 3 && stride <= MAX_MEMBER_SLOTS && job.drawing.is_none() && may_bundle(job)).then_some(bundles)
+        (members > 1 && job.group_count > 3 && stride <= widest && job.drawing.is_none() && may_bundle(job)).then_some(bundles)
     }
 
     /// The job for bundles, if it is known to pay before any workgroup has run.

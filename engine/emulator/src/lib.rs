@@ -5,9 +5,11 @@
 //! unless workgroups race while the checks are off.
 
 mod alu;
+mod attempts;
 mod bundle;
 mod checks;
 mod combine;
+mod copies;
 mod draw;
 mod experience;
 mod fill;
@@ -31,8 +33,8 @@ mod sharing;
 mod sources;
 #[cfg(test)]
 mod tests;
+mod threads;
 mod worker;
-mod workers;
 
 use trace_format::{BufferId, Dispatch, Execution, RunOptions, Writer};
 use wavedbg_progress::Progress;

@@ -19,7 +19,7 @@ use crate::lower::{Followed, Rolled, Target, lower};
 use crate::program::Program;
 use crate::robustness::Robustness;
 use crate::sources::Sources;
-use crate::{Control, EmulatorError, Outcome, passes, workers};
+use crate::{Control, EmulatorError, Outcome, attempts, copies, passes};
 
 /// All that a plan and a lowered program depend on. Lowering sees nothing else of a dispatch.
 ///
@@ -219,11 +219,11 @@ impl Programs {
         control: Control<'_>,
     ) -> Result<Outcome, EmulatorError> {
         let job = Job::new(self, dispatch, plan, options, control)?;
-        workers::check_memory(&job)?;
+        copies::check_memory(&job)?;
         if dispatch.draw.is_some() {
-            return crate::draw::run(job, workers::run);
+            return crate::draw::run(job, attempts::run);
         }
-        Ok(workers::run(&job))
+        Ok(attempts::run(&job))
     }
 }
 

@@ -45,9 +45,10 @@ impl Machine<'_> {
             }
             let mut steps = &block.steps[if self.tracking { 0 } else { block.skip as usize }..];
             while let Some(step) = steps.first() {
-                let done = match step.runs[usize::from(self.tracking)].map(|run| run as usize) {
-                    Some(run) if self.call(context, run, steps) => program.runs[run].len,
-                    _ => {
+                let run = step.runs[usize::from(self.tracking)];
+                let done = match run.and_then(|run| self.call(context, run as usize, steps)) {
+                    Some(done) => done,
+                    None => {
                         self.interpret(context, step);
                         1
                     }

@@ -1,16 +1,17 @@
 //! Calls the machine code of runs, and then does the steps that were left for afterwards.
 
-use super::{Context, Lease, Machine};
+use super::{Context, Machine};
 use crate::checks::Observer;
 use crate::ir::{Inst, Load};
 use crate::lanes::{Called, Callee, Miss};
 use crate::program::{Action, Run, Step};
 
 impl Machine<'_> {
-    /// Computes a run that begins with the first of these steps. False if it must be interpreted.
+    /// Computes a run that begins with the first of these steps. Returns how many it has done, or none if
+    /// they must be interpreted.
     #[inline(never)]
-    pub(super) fn call(&mut self, context: &mut Context, number: usize, steps: &[Step]) -> bool {
-        let Some(Lease { native, .. }) = &mut self.native else { return false };
+    pub(super) fn call(&mut self, context: &mut Context, number: usize, steps: &[Step]) -> Option<usize> {
+        let native = &mut self.native.as_mut()?.native;
         let (job, program) = (self.job, self.scene.program);
         let run = &program.runs[number];
         let polls = |memory| {
@@ -23,16 +24,13 @@ impl Machine<'_> {
         let (mut sources, mut may_race) = (native.sources(), false);
         for &(memory, element) in &run.sources {
             let element = context.registers.uniform(element);
-            let Some(window) = element.and_then(|element| job.layout.window(memory, element))
-            else {
-                return false;
-            };
+            let window = job.layout.window(memory, element?)?;
             // Such a load may have to wait for its turn.
             if !self.has_turn
                 && self.scene.shared.turnstile.precautions[memory].waits
                 && polls(memory)
             {
-                return false;
+                return None;
             }
             let area = &self.memory.areas[window.allocation];
             sources.add(area.readable(), window.after(0), area.holes());
@@ -44,9 +42,14 @@ impl Machine<'_> {
         let called = match sources.call(job.isa, callee, [checks, checks && may_race], registers, mask) {
             Ok(called) => called,
             Err(Miss::Undefined) if run.tracks => {
-                return self.unmark_sources(context, run) && self.call(context, number, steps);
+                return self.unmark_sources(context, run).then(|| self.call(context, number, steps))?;
             }
-            Err(_) => return false,
+            Err(Miss::Undefined) => {
+                let tracker = steps[0].runs[1]?;
+                self.tracking = true;
+                return self.call(context, tracker as usize, steps);
+            }
+            Err(Miss::Other) => return None,
         };
         if called.is_on_trial && self.scene.shared.bytes.len() == 1 {
             self.try_against_steps(context, run, steps);
@@ -54,7 +57,7 @@ impl Machine<'_> {
         if called.shows_offsets || !run.deferred.is_empty() {
             self.catch_up(context, run, steps, called);
         }
-        true
+        Some(run.len)
     }
 
     /// Machine code cannot tell where a mark came from, but it can load shadows. False if none had marks.

@@ -39,7 +39,7 @@ pub fn allocate(mut graph: Graph, maps: &Maps, isa: Isa, has_runs: bool) -> Prog
     program.stretches.push(stretches[0].clone());
     for (index, mut block) in std::mem::take(&mut graph.blocks).into_iter().enumerate() {
         let exit_position = starts[index + 1] - 2;
-        let mut steps: Vec<Step> = Vec::new();
+        let mut steps = Vec::with_capacity(block.insts.len());
         let mut skip = 0;
         for (mut inst, path) in block.insts.into_iter().zip(paths[index].iter().copied()).rev() {
             let only_tracks = graph.only_tracks(&inst);
@@ -137,11 +137,11 @@ fn place_runs(
     starts: &[usize],
     lives: &mut [Life],
 ) -> Vec<(usize, usize, Run)> {
-    let mut all = Vec::new();
+    let (mut all, mut finder) = (Vec::new(), runs::Finder::new(graph, maps));
     for (index, block) in graph.blocks.iter().enumerate() {
         let last_use = |val: Val| lives[val.index()].map_or(0, |(_, last)| last - starts[index]);
         for tracks in [false, true] {
-            let found = runs::find(graph, maps, &block.insts, tracks, &last_use);
+            let found = finder.find(&block.insts, tracks, &last_use);
             all.extend(found.into_iter().map(|(start, run)| (index, start, run)));
         }
     }
@@ -208,12 +208,15 @@ fn assign(graph: &Graph, lives: &[Life]) -> (Vec<Val>, Program) {
         let members = lives.iter().enumerate().filter(|&(index, _)| graph.values[index] == class);
         let members = members.filter_map(|(index, life)| Some((index, (*life)?)));
         // Births sort before deaths, so that no instruction writes a register that it reads.
-        let mut events: Vec<_> = members
-            .flat_map(|(index, (first, last))| [(first, false, index), (last, true, index)])
-            .collect();
+        let event = |time: usize, index: usize| (time as u64) << 32 | index as u64;
+        let mut events = Vec::new();
+        for (index, (first, last)) in members {
+            events.extend([event(2 * first, index), event(2 * last + 1, index)]);
+        }
         events.sort_unstable();
         let mut free = Vec::new();
-        for (_, dies, index) in events {
+        for event in events {
+            let (dies, index) = (event >> 32 & 1 == 1, event as u32 as usize);
             if dies {
                 free.push(registers[index]);
             } else {

@@ -2,7 +2,6 @@
 //!
 //! A block has two sets of them, one for each state of the tracking of undefined values.
 
-use rustc_hash::FxHashSet;
 use trace_format::{Maps, MemoryId, Space};
 
 use crate::ir::{Compute, Def, Graph, Inst, Load, Size, Val};
@@ -15,34 +14,31 @@ const MAX_STEPS: usize = 600;
 /// The most stores that wait for the end of a run, with their operands in registers of their own.
 const MAX_STORES: usize = 8;
 
-/// The runs among some instructions, each with its start. They still name values, and not registers.
-/// `last_use` gives the position in the block after which a value is dead.
-pub fn find(
-    graph: &Graph,
-    maps: &Maps,
-    insts: &[Inst],
-    tracks: bool,
-    last_use: &dyn Fn(Val) -> usize,
-) -> Vec<(usize, Run)> {
-    let (mut runs, mut open) = (Vec::new(), Open::default());
-    for (at, inst) in insts.iter().enumerate().filter(|(_, it)| tracks || !graph.only_tracks(it)) {
-        if !open.takes(maps, inst) {
-            runs.extend(std::mem::take(&mut open).close(graph, insts, tracks, last_use));
-        }
-        if open.takes(maps, inst) {
-            open.add(at, inst);
-        }
-    }
-    runs.extend(open.close(graph, insts, tracks, last_use));
-    runs
+/// Finds the runs of one graph.
+pub struct Finder<'a> {
+    graph: &'a Graph,
+    maps: &'a Maps,
+    /// The run that is being gathered, with its number among those of the graph.
+    open: Open,
+    number: u32,
+    /// For each value, what that or an earlier run does with it.
+    roles: Vec<Roles>,
 }
 
 #[derive(Default)]
 struct Open {
     members: Vec<usize>,
-    defined: FxHashSet<Val>,
     stored: Vec<MemoryId>,
     run: Run,
+}
+
+/// The number of the last run for which a value was each of these.
+#[derive(Clone, Copy, Default)]
+struct Roles {
+    input: u32,
+    result: u32,
+    offset: u32,
+    deferred_operand: u32,
 }
 
 /// Whether an instruction gives no value, so that the interpreter may as well do it after the run.
@@ -71,68 +67,99 @@ fn source(inst: &Inst) -> Option<(MemoryId, Val)> {
     }
 }
 
-impl Open {
-    fn takes(&self, maps: &Maps, inst: &Inst) -> bool {
-        let sources = &self.run.sources;
-        self.members.len() < MAX_STEPS
+impl<'a> Finder<'a> {
+    pub fn new(graph: &'a Graph, maps: &'a Maps) -> Self {
+        let roles = vec![Roles::default(); graph.values.len()];
+        Self { graph, maps, open: Open::default(), number: 1, roles }
+    }
+
+    /// The runs among some instructions, each with its start. They still name values, and not registers.
+    /// `last_use` gives the position in the block after which a value is dead.
+    pub fn find(
+        &mut self,
+        insts: &[Inst],
+        tracks: bool,
+        last_use: &impl Fn(Val) -> usize,
+    ) -> Vec<(usize, Run)> {
+        let (mut runs, graph) = (Vec::new(), self.graph);
+        for (at, inst) in insts.iter().enumerate().filter(|(_, it)| tracks || !graph.only_tracks(it)) {
+            if !self.takes(inst) {
+                runs.extend(self.close(insts, tracks, last_use));
+                if !self.takes(inst) {
+                    continue;
+                }
+            }
+            self.add(at, inst);
+        }
+        runs.extend(self.close(insts, tracks, last_use));
+        runs
+    }
+
+    fn takes(&self, inst: &Inst) -> bool {
+        let Open { members, stored, run: Run { sources, .. } } = &self.open;
+        members.len() < MAX_STEPS
             && match (inst, source(inst)) {
                 (_, Some(source)) => {
-                    !self.defined.contains(&source.1)
-                        && !self.stored.iter().any(|&stored| may_overlap(maps, [stored, source.0]))
+                    self.roles[source.1.index()].result != self.number
+                        && !stored.iter().any(|&stored| may_overlap(self.maps, [stored, source.0]))
                         && (sources.len() < MAX_SOURCES || sources.contains(&source))
                 }
                 (Inst::Compute(Compute { op, .. }), _) => has_native_form(*op),
-                (Inst::Store(_), _) => self.stored.len() < MAX_STORES,
+                (Inst::Store(_), _) => stored.len() < MAX_STORES,
                 _ => matches!(inst, Inst::Undefine(_)) || is_deferred(inst),
             }
     }
 
     fn add(&mut self, at: usize, inst: &Inst) {
-        self.members.push(at);
-        self.run.inputs.extend(inst.args().into_iter().filter(|it| !self.defined.contains(it)));
-        self.defined.extend(inst.results());
-        self.stored.extend(if let Inst::Store(store) = inst {
-            Some(store.access.memory)
-        } else {
-            None
-        });
-        let new = source(inst).filter(|source| !self.run.sources.contains(source));
-        self.run.sources.extend(new);
+        let (Open { members, stored, run }, number) = (&mut self.open, self.number);
+        members.push(at);
+        let own = at - members[0];
+        for &val in &inst.args() {
+            let roles = &mut self.roles[val.index()];
+            let is_new = roles.result != number && std::mem::replace(&mut roles.input, number) != number;
+            if is_new && !matches!(self.graph.values[val.index()], Def::Constant(_)) {
+                run.inputs.push(val);
+            }
+            if is_deferred(inst) {
+                roles.deferred_operand = number;
+            }
+        }
+        inst.results().iter().for_each(|val| self.roles[val.index()].result = number);
+        match inst {
+            Inst::Load(load) => {
+                self.roles[load.address.offset.index()].offset = number;
+                run.loads.push(own);
+            }
+            Inst::Store(store) => stored.push(store.access.memory),
+            _ => {}
+        }
+        run.deferred.extend(is_deferred(inst).then_some(own));
+        let new = source(inst).filter(|source| !run.sources.contains(source));
+        run.sources.extend(new);
     }
 
     fn close(
-        self,
-        graph: &Graph,
+        &mut self,
         insts: &[Inst],
         tracks: bool,
-        last_use: &dyn Fn(Val) -> usize,
+        last_use: &impl Fn(Val) -> usize,
     ) -> Option<(usize, Run)> {
-        let Self { members, mut run, .. } = self;
+        let (Open { members, mut run, .. }, number) = (std::mem::take(&mut self.open), self.number);
+        self.number += 1;
         let (&start, &last) = members.first().zip(members.last())?;
-        let own = || members.iter().map(|&at| (at - start, &insts[at]));
-        if run.sources.is_empty() && own().filter(|(_, inst)| !is_deferred(inst)).count() < 2 {
+        if run.sources.is_empty() && members.len() - run.deferred.len() < 2 {
             return None;
         }
-        let (mut wanted, mut offsets) = (FxHashSet::default(), FxHashSet::default());
-        for (at, inst) in own() {
-            if let Inst::Load(load) = inst {
-                offsets.insert(load.address.offset);
-                run.loads.push(at);
-            } else if is_deferred(inst) {
-                wanted.extend(inst.args());
-                run.deferred.push(at);
-            }
-        }
-        for (at, inst) in own() {
-            for register in inst.results().into_iter().filter(|&it| tracks || !graph.is_shadow(it))
-            {
-                let is_used = last_use(register) > last || wanted.contains(&register);
-                if is_used || offsets.contains(&register) {
-                    run.outputs.push(Output { at, register, is_used });
+        for &at in &members {
+            let results = insts[at].results();
+            for &register in results.iter().filter(|&&it| tracks || !self.graph.is_shadow(it)) {
+                let roles = self.roles[register.index()];
+                let is_used = last_use(register) > last || roles.deferred_operand == number;
+                if is_used || roles.offset == number {
+                    run.outputs.push(Output { at: at - start, register, is_used });
                 }
             }
         }
-        run.inputs.retain(|val| !matches!(graph.values[val.index()], Def::Constant(_)));
         Some((start, Run { len: last + 1 - start, tracks, ..run }))
     }
 }

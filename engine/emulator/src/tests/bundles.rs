@@ -14,7 +14,7 @@ use crate::lanes::Isa;
 use crate::machine::Machine;
 use crate::prepared::Programs;
 use crate::worker::Worker;
-use crate::workers::Copies;
+use crate::copies::Copies;
 use crate::{Control, ProgramKey};
 
 const GROUPS: u32 = 23;

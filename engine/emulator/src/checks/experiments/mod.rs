@@ -13,7 +13,7 @@ use super::observer::Scene;
 use crate::ir::{Inst, TexelValue, Use, Used, Val};
 use crate::job::Job;
 use crate::machine::{Context, Machine, Stop};
-use crate::workers::Copies;
+use crate::copies::Copies;
 pub use harmless::Contest;
 pub use waiting::may_wait;
 

@@ -209,12 +209,11 @@ impl Allotment {
 
     fn take(&mut self, id: u32) -> Option<u8> {
         let all = TEMPORARY.len() as u8..self.holders.len() as u8;
-        let mut free = all.filter(|register| self.pinned >> register & 1 == 0);
+        let unpinned = all.filter(|register| self.pinned >> register & 1 == 0);
         let holder = |register: &u8| self.holders[usize::from(*register)];
-        let register = free.clone().find(|register| holder(register).is_none()).or_else(|| {
-            (&mut free)
-                .max_by_key(|register| holder(register).map(|id| self.places[id as usize].next))
-        })?;
+        let next_use = |register: &u8| holder(register).map(|id| self.places[id as usize].next);
+        let empty = unpinned.clone().find(|register| holder(register).is_none());
+        let register = empty.or_else(|| unpinned.max_by_key(next_use))?;
         self.evict(register)?;
         Some(self.give(register, id))
     }

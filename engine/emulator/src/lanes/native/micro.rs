@@ -129,18 +129,20 @@ pub struct Micros {
 pub const SIGN: u32 = 1 << 31;
 
 impl Micros {
-    pub fn new(is_wide: bool) -> Self {
-        Self { is_wide, ..Self::default() }
+    /// For a run of so many steps.
+    pub fn new(is_wide: bool, steps: usize) -> Self {
+        let known = FxHashMap::with_capacity_and_hasher(4 * steps, Default::default());
+        Self { is_wide, known, ..Self::default() }
     }
 
     pub fn add(&mut self, micro: Micro) -> V {
-        if let Some(&known) = self.known.get(&micro) {
-            return known;
+        let next = V(self.list.len() as u32);
+        let value = *self.known.entry(micro).or_insert(next);
+        if value == next {
+            let varies = matches!(micro, Micro::Read { varies: true, .. })
+                || micro.operands().iter().any(|&operand| self.varies(operand));
+            self.push(micro, varies, false);
         }
-        let varies = matches!(micro, Micro::Read { varies: true, .. })
-            || micro.operands().iter().any(|&operand| self.varies(operand));
-        let value = self.push(micro, varies, false);
-        self.known.insert(micro, value);
         value
     }
 

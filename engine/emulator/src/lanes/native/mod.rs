@@ -212,7 +212,7 @@ impl Version {
         let named = run.inputs.iter().chain(run.outputs.iter().map(|output| &output.register));
         Self {
             circumstances,
-            takes_undefined: false,
+            takes_undefined: run.tracks && circumstances.granules & SHADOWED * (u64::MAX / 15) != 0,
             takes_outside: false,
             varies: vec![false; run.inputs.len()],
             hopes: work >= if IS_TESTED { 2 } else { HOPEFUL_WORK } && notes_subnormals(isa),
@@ -237,10 +237,11 @@ impl Version {
 
     /// Drops the code if it fails too often in a way that other code would not.
     #[cold]
-    fn learn(&mut self, run: &Run, outcome: Outcome, registers: &Registers) {
+    fn learn(&mut self, Callee { run, outlook, .. }: Callee<'_>, outcome: Outcome, registers: &Registers) {
         self.note_inputs(run, registers);
         self.answers[outcome as usize] += 1;
-        let is_usual = IS_TESTED || self.answers[outcome as usize] > 8 + self.calls / 8;
+        let answers = self.answers[outcome as usize];
+        let is_usual = IS_TESTED || (answers > 1 + self.calls / 8 && answers * outlook > self.wait);
         let is_mended = match outcome {
             Outcome::Varies => true,
             Outcome::Outside if is_usual => !std::mem::replace(&mut self.takes_outside, true),
@@ -257,7 +258,7 @@ impl Version {
 /// The calls of a run at which interpreting costs about what compiling does. To begin a
 /// step costs as much as six of its chunks.
 fn patience(run: &Run, chunks: u32) -> u64 {
-    if IS_TESTED { 0 } else { (24 + 2048 / run.len as u64) * 8 / u64::from(6 + chunks) }
+    if IS_TESTED { 0 } else { (24 + 2048 / run.len as u64) * 24 / u64::from(6 + chunks) }
 }
 
 fn compile(
@@ -332,7 +333,7 @@ impl<'a> Sources<'a> {
                     is_on_trial: IS_TESTED && version.calls <= TESTED_CALLS,
                 });
             }
-            version.learn(callee.run, outcome, registers);
+            version.learn(callee, outcome, registers);
             match outcome {
                 // The first time, it may have been other code that met it.
                 Outcome::Subnormal => {}

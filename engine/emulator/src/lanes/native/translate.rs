@@ -93,7 +93,7 @@ struct Translation<'a> {
 /// None for the rare run that has no native form.
 pub fn translate(case: Case<'_>, is_wide: bool) -> Option<Micros> {
     let (registers, spans, indices, loads, doubts) = Default::default();
-    let micros = Micros::new(is_wide);
+    let micros = Micros::new(is_wide, case.run.len);
     let mut translation = Translation { case, micros, registers, spans, indices, loads, doubts };
     let mut outputs = case.run.outputs.iter().peekable();
     for (at, step) in case.run.members(case.steps) {
@@ -207,7 +207,7 @@ impl Translation<'_> {
         self.widen(span, value.plus, 0);
     }
 
-    /// A new shadow. Only the interpreter can begin to track undefined values.
+    /// A new shadow. A run that does not track undefined values gives up at one.
     fn shadow(&mut self, shadow: V) -> Forms {
         if self.case.takes_undefined && self.case.run.tracks {
             return Forms::plain(shadow);
