@@ -26,6 +26,7 @@ pub enum Scalar {
 
 impl Scalar {
     /// The width in bits.
+    #[inline]
     pub fn bits(self) -> u32 {
         match self {
             Self::Bool => 32,
@@ -41,6 +42,7 @@ impl Scalar {
     }
 
     /// The size in memory.
+    #[inline]
     pub fn bytes(self) -> u32 {
         self.bits() / 8
     }

@@ -15,7 +15,7 @@ use crate::ir::Graph;
 use crate::job::{Job, MAX_REGISTER_BYTES, register_slots};
 use crate::lanes::Isa;
 use crate::layout::Layout;
-use crate::lower::{Followed, Rolled, Target, lower};
+use crate::lower::{Followed, Lessons, Target, lower};
 use crate::program::Program;
 use crate::robustness::Robustness;
 use crate::sources::Sources;
@@ -234,7 +234,7 @@ struct Lowerer<'a> {
     /// The thread in each slot.
     threads: Vec<Option<u32>>,
     sources: Sources,
-    rolled: Rolled,
+    lessons: Lessons,
 }
 
 impl<'a> Lowerer<'a> {
@@ -255,14 +255,14 @@ impl<'a> Lowerer<'a> {
         let unrolls = key.unrolls
             && follows != Some(Followed::Numbers)
             && key.rejoin != Rejoin::ExitsBehindLoop;
-        let rolled = if unrolls { Rolled::SoFar(Default::default()) } else { Rolled::All };
+        let lessons = if unrolls { Lessons::for_unrolling() } else { Lessons::default() };
         let target = Target { key, plan, waves, records: false, follows };
-        Ok(Self { target, fill, threads, sources: Sources::default(), rolled })
+        Ok(Self { target, fill, threads, sources: Sources::default(), lessons })
     }
 
     fn graph(&mut self, records: bool, fuses: bool) -> Result<Graph, EmulatorError> {
         let target = Target { records, ..self.target };
-        let mut graph = lower(target, &mut self.sources, &mut self.rolled)?;
+        let mut graph = lower(target, &mut self.sources, &mut self.lessons)?;
         passes::optimize(&mut graph, target, &self.sources, fuses);
         Ok(graph)
     }

@@ -106,6 +106,7 @@ pub fn float_bits(text: &str, scalar: Scalar) -> Option<u64> {
 }
 
 /// The bits of the nearest float of this width.
+#[inline]
 pub fn narrow(value: f64, scalar: Scalar) -> u64 {
     if let Scalar::Minifloat(kind) = scalar {
         return kind.encode(value).into();

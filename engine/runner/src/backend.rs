@@ -1,8 +1,5 @@
 //! The two back ends behind one trait, and the programs that are prepared for them.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Instant;
@@ -15,6 +12,7 @@ use wavedbg_spirv::Plan;
 use wavedbg_vulkan::{DeviceRun, DeviceTimes, Gpu};
 
 use crate::RunError;
+use crate::shelf::Shelf;
 
 /// Something that runs dispatches.
 pub trait Backend: Send + Sync {
@@ -27,14 +25,14 @@ pub trait Backend: Send + Sync {
         dispatch: &Dispatch,
         plan: Arc<Plan>,
         options: &RunOptions,
-    ) -> Result<Box<dyn Program>, RunError>;
+    ) -> Result<Arc<dyn Program>, RunError>;
 
     /// Whether it repeats a run bit for bit, checks it, and can tell who stored a value.
     fn is_emulator(&self) -> bool;
 }
 
 /// A shader that is ready to run on one back end.
-pub trait Program {
+pub trait Program: Send + Sync {
     fn execute(
         &self,
         dispatch: &Dispatch,
@@ -55,30 +53,21 @@ pub struct Executed {
     pub notices: Vec<String>,
 }
 
-/// A program with the seconds that it took to prepare.
-type Timed = (Box<dyn Program>, f64);
-
 /// A back end with the programs that it has prepared, each of which runs any number of times.
 pub struct Runner<'a> {
     pub backend: &'a dyn Backend,
     pub control: Control<'a>,
-    /// By the key under the default options, since a plan depends on none.
-    plans: RefCell<HashMap<ProgramKey, Arc<Plan>>>,
-    programs: RefCell<HashMap<ProgramKey, Timed>>,
-    /// The answers of [`Self::is_same_program`].
-    alike: RefCell<HashMap<[ProgramKey; 2], bool>>,
+    shelf: Arc<Shelf>,
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(backend: &'a dyn Backend, threads: usize, progress: &'a Progress) -> Self {
-        let (plans, programs, alike) = Default::default();
-        Self {
-            backend,
-            control: Control { threads, progress, watch: None },
-            plans,
-            programs,
-            alike,
-        }
+    pub fn new(
+        backend: &'a dyn Backend,
+        shelf: Arc<Shelf>,
+        threads: usize,
+        progress: &'a Progress,
+    ) -> Self {
+        Self { backend, control: Control { threads, progress, watch: None }, shelf }
     }
 
     pub fn execute(&self, dispatch: &Dispatch, options: &RunOptions) -> Result<Executed, RunError> {
@@ -92,14 +81,10 @@ impl<'a> Runner<'a> {
         control: Control<'_>,
     ) -> Result<Executed, RunError> {
         let started = Instant::now();
-        let mut programs = self.programs.borrow_mut();
-        let (program, _) = match programs.entry(ProgramKey::new(dispatch, options)) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => {
-                let program = self.backend.prepare(dispatch, self.plan(dispatch)?, options)?;
-                new.insert((program, started.elapsed().as_secs_f64()))
-            }
-        };
+        let (program, _) = self.shelf.programs.get_or_make(ProgramKey::new(dispatch, options), || {
+            let program = self.backend.prepare(dispatch, self.plan(dispatch)?, options)?;
+            Ok::<_, RunError>((program, started.elapsed().as_secs_f64()))
+        })?;
         let mut executed = program.execute(dispatch, options, control)?;
         let (kept, dropped) =
             (executed.outcome.execution.prints.len(), executed.outcome.dropped_prints);
@@ -118,14 +103,14 @@ impl<'a> Runner<'a> {
         options: &RunOptions,
     ) -> bool {
         let keys = [ran, other].map(|dispatch| ProgramKey::new(dispatch, options));
-        let preparing = self.programs.borrow().get(&keys[0]).map_or(0.0, |&(_, seconds)| seconds);
+        let preparing = self.shelf.programs.get(&keys[0]).map_or(0.0, |(_, seconds)| seconds);
         let compare = || {
-            self.plan(other)
-                .is_ok_and(|plan| are_one_program([(ran, &executed.plan), (other, &plan)], options))
+            let plan = self.plan(other)?;
+            Ok::<_, RunError>(are_one_program([(ran, &executed.plan), (other, &plan)], options))
         };
         self.backend.is_emulator()
             && executed.seconds > 1.5 * preparing
-            && *self.alike.borrow_mut().entry(keys).or_insert_with(compare)
+            && self.shelf.alike.get_or_make(keys, compare).unwrap_or(false)
     }
 
     /// The first group of a draw is the first tile in which it covers a pixel, as the emulator sees it.
@@ -141,10 +126,8 @@ impl<'a> Runner<'a> {
     }
 
     fn plan(&self, dispatch: &Dispatch) -> Result<Arc<Plan>, RunError> {
-        Ok(match self.plans.borrow_mut().entry(ProgramKey::new(dispatch, &RunOptions::default())) {
-            Entry::Occupied(known) => known.get().clone(),
-            Entry::Vacant(new) => new.insert(Arc::new(Plan::new(dispatch)?)).clone(),
-        })
+        let key = ProgramKey::new(dispatch, &RunOptions::default());
+        self.shelf.plans.get_or_make(key, || Ok(Arc::new(Plan::new(dispatch)?)))
     }
 }
 
@@ -154,7 +137,7 @@ pub fn execute(
     options: &RunOptions,
     control: Control<'_>,
 ) -> Result<Executed, RunError> {
-    Runner::new(&Emulator::default(), control.threads, control.progress)
+    Runner::new(&Emulator::default(), Arc::default(), control.threads, control.progress)
         .execute_with(dispatch, options, control)
 }
 
@@ -174,8 +157,8 @@ impl Backend for Emulator {
         dispatch: &Dispatch,
         plan: Arc<Plan>,
         options: &RunOptions,
-    ) -> Result<Box<dyn Program>, RunError> {
-        Ok(Box::new(Lowered(wavedbg_emulator::Prepared::new(dispatch, plan, options)?, *self)))
+    ) -> Result<Arc<dyn Program>, RunError> {
+        Ok(Arc::new(Lowered(wavedbg_emulator::Prepared::new(dispatch, plan, options)?, *self)))
     }
 
     fn is_emulator(&self) -> bool {
@@ -239,8 +222,8 @@ impl Backend for Device {
         _: &Dispatch,
         plan: Arc<Plan>,
         _: &RunOptions,
-    ) -> Result<Box<dyn Program>, RunError> {
-        Ok(Box::new(DeviceProgram { gpu: self.0.clone(), plan }))
+    ) -> Result<Arc<dyn Program>, RunError> {
+        Ok(Arc::new(DeviceProgram { gpu: self.0.clone(), plan }))
     }
 
     fn is_emulator(&self) -> bool {

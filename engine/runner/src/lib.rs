@@ -16,6 +16,7 @@ mod report;
 mod request;
 mod review;
 mod run;
+mod shelf;
 mod stored;
 mod sweep;
 mod testing;

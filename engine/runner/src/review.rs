@@ -1,14 +1,15 @@
 //! `check` on a trace: each dispatch that it holds runs in the emulator, and is held against the
 //! stored outputs. What the dispatches of one shader have in common is said once.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use trace_format::{Ending, Finding, Maps, Schedule, TraceFile};
 use wavedbg_progress::Progress;
 use wavedbg_spirv::Plan;
 
+use crate::shelf::Shelf;
 use crate::{
     Agreement, Coverage, Request, RunError, Settings, Spot, Stored, Sweep, cores, job_thread, sweep,
 };
@@ -83,15 +84,14 @@ pub fn review(
     settings: &Settings,
     progress: &Progress,
 ) -> Result<Review, RunError> {
-    let (next, review) = (AtomicUsize::new(0), Mutex::new(Review::default()));
+    let (queue, review) = (Mutex::new(by_shader(file, numbers).into_iter()), Mutex::new(Review::default()));
+    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
     progress.start(numbers.len() as u64);
     let work = || {
-        while let Some(&number) = numbers.get(next.fetch_add(1, Ordering::Relaxed))
+        while let Some((number, shader, shelf)) = next()
             && !progress.is_cancelled()
         {
-            let summary = file.dispatches().get(number as usize).and_then(Option::as_ref);
-            let shader = summary.map(|it| it.shader.clone()).unwrap_or_default();
-            let checked = check(path, file, number, settings, &progress.part());
+            let checked = check(path, (file, number), settings, shelf, &progress.part());
             review.lock().unwrap_or_else(PoisonError::into_inner).add(number, shader, checked);
             progress.advance(1);
         }
@@ -116,19 +116,35 @@ pub fn review(
     Ok(review)
 }
 
+/// The dispatches of one shader follow each other and share a shelf, which ends with the last of them.
+fn by_shader(file: &TraceFile, numbers: &[u32]) -> Vec<(u32, String, Arc<Shelf>)> {
+    let mut shaders = BTreeMap::<String, Vec<u32>>::new();
+    for &number in numbers {
+        let summary = file.dispatches().get(number as usize).and_then(Option::as_ref);
+        shaders.entry(summary.map(|it| it.shader.clone()).unwrap_or_default()).or_default().push(number);
+    }
+    let mut all = Vec::new();
+    for (shader, numbers) in shaders {
+        let shelf = Arc::<Shelf>::default();
+        all.extend(numbers.into_iter().map(|number| (number, shader.clone(), shelf.clone())));
+    }
+    all
+}
+
 type Checked = (Sweep, Result<Agreement, String>);
 
 fn check(
     path: &Path,
-    file: &TraceFile,
-    number: u32,
+    (file, number): (&TraceFile, u32),
     settings: &Settings,
+    shelf: Arc<Shelf>,
     progress: &Progress,
 ) -> Result<Checked, RunError> {
     let stored = Stored::of(file, number)?;
     let (own, required) = (stored.trace.options.wave_size, stored.trace.dispatch.capture.as_ref());
     let is_required = required.is_some_and(|capture| capture.requires_wave_size);
     let mut request = Request::of_stored(PathBuf::from(path), settings, stored);
+    request.shelf = Some(shelf);
     if is_required {
         (request.wave_size, request.wave_sizes) = (Some(own), Vec::new());
     }

@@ -19,7 +19,8 @@ const MAX_PRINTS: usize = 1 << 20;
 
 impl Request {
     pub(crate) fn runner<'a>(&'a self, progress: &'a Progress) -> Runner<'a> {
-        Runner::new(&*self.backend, self.threads.unwrap_or_else(cores), progress)
+        let shelf = self.shelf.clone().unwrap_or_default();
+        Runner::new(&*self.backend, shelf, self.threads.unwrap_or_else(cores), progress)
     }
 }
 

@@ -51,7 +51,7 @@ use crate::memory_model::Scope;
 use crate::sources::{PathId, Sources};
 use crate::{EmulatorError, ProgramKey};
 use builder::Builder;
-pub use unrolling::Rolled;
+use unrolling::Rolled;
 use value::{Cell, Pointer, Value};
 
 /// The most instructions of a program, with every call inlined.
@@ -145,15 +145,29 @@ struct Lowering<'a> {
     last_access: Option<memory::Accessed>,
 }
 
-/// `rolled` is settled by it, so that the next program of the same key has the same loops.
+/// What lowering finds out on its way. The next program of the same key begins with it, so that one has
+/// the same loops and needs no second try.
+#[derive(Default)]
+pub struct Lessons {
+    rolled: Rolled,
+    indexed: FxHashSet<Id>,
+    partial: FxHashSet<bitwise::Holder>,
+}
+
+impl Lessons {
+    /// With the default, no loop is unrolled.
+    pub fn for_unrolling() -> Self {
+        Self { rolled: Rolled::SoFar(FxHashSet::default()), ..Self::default() }
+    }
+}
+
 pub fn lower(
     target: Target<'_>,
     sources: &mut Sources,
-    rolled: &mut Rolled,
+    Lessons { rolled, indexed, partial }: &mut Lessons,
 ) -> Result<Graph, EmulatorError> {
     let for_one_lane = target.plan.for_one_lane(target.key.wave_size);
     let read = locals::read_variables(&target.plan.module);
-    let (mut indexed, mut partial) = (FxHashSet::default(), FxHashSet::default());
     loop {
         let known = (indexed.len(), partial.len());
         let mut lowering = Lowering {
@@ -167,8 +181,8 @@ pub fn lower(
             globals: IdMap::default(),
             locals: Vec::new(),
             state: Vec::new(),
-            indexed: &mut indexed,
-            partial: &mut partial,
+            indexed,
+            partial,
             rolled,
             tally: Default::default(),
             read: &read,

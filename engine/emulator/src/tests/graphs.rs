@@ -7,7 +7,7 @@ use wavedbg_spirv::Plan;
 use super::shader::{Shader, UINT, at_size};
 use crate::alu::Alu;
 use crate::ir::{Def, Graph, Inst};
-use crate::lower::{Rolled, Target, lower};
+use crate::lower::{Lessons, Target, lower};
 use crate::sources::Sources;
 use crate::{ProgramKey, passes};
 
@@ -20,7 +20,7 @@ fn optimized(body: impl FnOnce(&mut Shader)) -> Graph {
         Target { key: &key, plan: &plan, waves: 1, records: false, follows: None },
         Sources::default(),
     );
-    let mut graph = lower(target, &mut sources, &mut Rolled::SoFar(Default::default())).unwrap();
+    let mut graph = lower(target, &mut sources, &mut Lessons::for_unrolling()).unwrap();
     passes::optimize(&mut graph, target, &sources, true);
     graph
 }

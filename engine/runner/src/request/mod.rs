@@ -17,6 +17,7 @@ use job_file::JobFile;
 pub use job_file::is_job_file;
 pub use settings::{KeepSettings, Settings, ShaderSettings, cores, schedule_words, wave_size};
 
+use crate::shelf::Shelf;
 use crate::backend::{Backend, Device};
 use crate::{Allow, RunError, Stored};
 
@@ -41,6 +42,8 @@ pub struct Request {
     /// The most CPU threads, if the user chose a number.
     pub threads: Option<usize>,
     pub backend: Arc<dyn Backend>,
+    /// What it shares with other requests of the same back end.
+    pub(crate) shelf: Option<Arc<Shelf>>,
     /// Whether to find who stored the first wrong value, which takes a second run.
     pub blames: bool,
     /// The dispatch at which the run's trace opens; none if no trace is wanted.
@@ -159,6 +162,7 @@ impl Request {
                 .device
                 .gpu()
                 .map_or(Arc::new(shader.device.emulator()), |gpu| Arc::new(Device(Arc::new(gpu)))),
+            shelf: None,
             blames: false,
             opening: None,
             last: None,

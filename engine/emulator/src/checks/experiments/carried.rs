@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::ProgramKey;
 use crate::ir::{Exit, Graph, Inst, Val};
 use crate::job::Job;
-use crate::lower::{Rolled, Target, lower};
+use crate::lower::{Lessons, Target, lower};
 use crate::sources::{AccessSite, Sources};
 
 /// A shader's graph, with where each value comes from. It is lowered as the program was, so its
@@ -25,7 +25,7 @@ impl Dependences {
         let (key, mut sources) = (&ProgramKey::new(job.dispatch, job.options), Sources::default());
         let waves = job.threads.len().div_ceil(job.wave_size) as u32;
         let target = Target { key, plan: job.plan, waves, records: false, follows: None };
-        let graph = lower(target, &mut sources, &mut Rolled::All).ok()?;
+        let graph = lower(target, &mut sources, &mut Lessons::default()).ok()?;
         let (mut producers, mut inputs) = (FxHashMap::default(), FxHashMap::<_, Vec<_>>::default());
         for (index, block) in graph.blocks.iter().enumerate() {
             for (at, inst) in block.insts.iter().enumerate() {

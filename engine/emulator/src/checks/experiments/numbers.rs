@@ -13,6 +13,7 @@ use super::{Experiment, conduct, used_shadow};
 use crate::checks::observer::Scene;
 use crate::ir::{Classified, FloatFamily, FloatOperation, Inst, TexelValue, Used, Val};
 use crate::job::Job;
+use crate::lanes::CHUNK;
 use crate::layout::Usage;
 use crate::lower::Followed;
 use crate::machine::{Context, any_set};
@@ -101,7 +102,17 @@ impl Births {
         }
         let is_tanh = operation.family == FloatFamily::Tanh;
         let [before, after] = classes.map(|class| registers.view(class));
-        let makes = Mask::of(mask.slots().filter(|&slot| after.at(slot) > before.at(slot)));
+        let mut makes = Mask::EMPTY;
+        for (chunk, bits) in mask.chunks() {
+            let (before, after) = (before.chunk(chunk), after.chunk(chunk));
+            let grows = (0..CHUNK).fold(0, |all, at| all | u16::from(after[at] > before[at]) << at);
+            makes.add(chunk, bits & grows);
+        }
+        // An infinity of the inputs is only handed on.
+        if makes.is_empty() && is_zero(shadow) {
+            registers.set_uniform(result_shadow, 0);
+            return false;
+        }
         let mut shadows = Vec::new();
         for slot in mask.slots() {
             let own = registers.view(shadow).at(slot);

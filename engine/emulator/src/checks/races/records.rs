@@ -67,6 +67,8 @@ struct Cell {
     atomics: [Record; 2],
     /// What `write` stored.
     value: u32,
+    /// Whether that replaced another value with no barrier between, which a reader might still see.
+    is_changed: bool,
 }
 
 struct Page {
@@ -359,7 +361,11 @@ impl Records {
                     ATOMIC => cell.atomics = horizon.with(before.atomics, own),
                     // What came before this write is judged against it, and needs no record after it.
                     _ if accesses.is_store => {
-                        *cell = Cell { write: own, value: values[at % CHUNK], ..Cell::default() }
+                        let value = values[at % CHUNK];
+                        let is_changed = before.write >= horizon.recent
+                            && before.write != Record::default()
+                            && (before.is_changed || before.value != value);
+                        *cell = Cell { write: own, value, is_changed, ..Cell::default() }
                     }
                     _ => cell.write = own,
                 }
@@ -402,7 +408,9 @@ impl Records {
         } else if (site.kind, value) == (AccessKind::Write, cell.value) && is_store(&cell.write) {
             let mut rival = Some(cell.write).filter(|&write| horizon.includes(write, slot));
             if let Some(rival) = rival {
-                self.agree(place, rival, own);
+                if !cell.is_changed {
+                    self.agree(place, rival, own);
+                }
                 partners[2..].fill(Record::default());
             }
             for kept in
