@@ -108,4 +108,3 @@ fn own_copy(layout: &Layout, index: usize) -> Option<Vec<u8>> {
         copy
     })
 }
-

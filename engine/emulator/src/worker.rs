@@ -54,7 +54,8 @@ impl<'a, 'job> Worker<'a, 'job> {
 
     fn run_alone(&mut self, turn: u64, index: u64) -> Result<(), Stop> {
         // Beside bundles, few workgroups run alone.
-        self.machine.outlook = if self.bundles.is_some() { self.dispatches() } else { self.outlook() };
+        self.machine.outlook =
+            if self.bundles.is_some() { self.dispatches() } else { self.outlook() };
         self.machine.run_group(turn, index)?;
         if self.bundler.is_none() && self.bundles.is_some() {
             let steps = self.machine.steps.taken();

@@ -81,10 +81,11 @@ impl<'a> Runner<'a> {
         control: Control<'_>,
     ) -> Result<Executed, RunError> {
         let started = Instant::now();
-        let (program, _) = self.shelf.programs.get_or_make(ProgramKey::new(dispatch, options), || {
-            let program = self.backend.prepare(dispatch, self.plan(dispatch)?, options)?;
-            Ok::<_, RunError>((program, started.elapsed().as_secs_f64()))
-        })?;
+        let (program, _) =
+            self.shelf.programs.get_or_make(ProgramKey::new(dispatch, options), || {
+                let program = self.backend.prepare(dispatch, self.plan(dispatch)?, options)?;
+                Ok::<_, RunError>((program, started.elapsed().as_secs_f64()))
+            })?;
         let mut executed = program.execute(dispatch, options, control)?;
         let (kept, dropped) =
             (executed.outcome.execution.prints.len(), executed.outcome.dropped_prints);

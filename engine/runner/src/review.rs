@@ -84,7 +84,8 @@ pub fn review(
     settings: &Settings,
     progress: &Progress,
 ) -> Result<Review, RunError> {
-    let (queue, review) = (Mutex::new(by_shader(file, numbers).into_iter()), Mutex::new(Review::default()));
+    let (queue, review) =
+        (Mutex::new(by_shader(file, numbers).into_iter()), Mutex::new(Review::default()));
     let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
     progress.start(numbers.len() as u64);
     let work = || {
@@ -121,7 +122,10 @@ fn by_shader(file: &TraceFile, numbers: &[u32]) -> Vec<(u32, String, Arc<Shelf>)
     let mut shaders = BTreeMap::<String, Vec<u32>>::new();
     for &number in numbers {
         let summary = file.dispatches().get(number as usize).and_then(Option::as_ref);
-        shaders.entry(summary.map(|it| it.shader.clone()).unwrap_or_default()).or_default().push(number);
+        shaders
+            .entry(summary.map(|it| it.shader.clone()).unwrap_or_default())
+            .or_default()
+            .push(number);
     }
     let mut all = Vec::new();
     for (shader, numbers) in shaders {

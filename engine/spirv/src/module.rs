@@ -175,10 +175,11 @@ impl Module {
         }
         let (mut definitions, mut sets) = (IdMap::default(), IdMap::default());
         let mut annotations = IdMap::default();
-        let annotate = |all: &mut IdMap<Vec<usize>>, target, more: &[usize]| match all.get_mut(target) {
-            Some(own) => own.extend_from_slice(more),
-            None => drop(all.insert(target, more.to_vec())),
-        };
+        let annotate =
+            |all: &mut IdMap<Vec<usize>>, target, more: &[usize]| match all.get_mut(target) {
+                Some(own) => own.extend_from_slice(more),
+                None => drop(all.insert(target, more.to_vec())),
+            };
         for (index, inst) in instructions.iter().enumerate() {
             let id = inst.result;
             if id != Id::NONE && (id.0 >= bound || definitions.insert(id, index as u32).is_some()) {

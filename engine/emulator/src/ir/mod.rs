@@ -14,6 +14,7 @@ mod verify;
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
 use trace_format::Location;
 
 use crate::memory_model::Semantics;
@@ -180,6 +181,15 @@ impl Graph {
             Inst::Pack(_) | Inst::Unpack(_) | Inst::Used(_) | Inst::TexelValue(_) => true,
             _ => false,
         }
+    }
+
+    /// For each value that edges give, what they give it.
+    pub fn move_inputs(&self) -> FxHashMap<Val, Vec<Val>> {
+        let mut inputs = FxHashMap::<Val, Vec<Val>>::default();
+        for step in self.blocks.iter().flat_map(|block| &block.edges).flat_map(|edge| &edge.moves) {
+            inputs.entry(step.to).or_default().push(step.from);
+        }
+        inputs
     }
 
     /// The blocks of each loop, from its header to its last branch back, outer loops first.

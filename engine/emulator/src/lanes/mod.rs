@@ -15,7 +15,7 @@ mod registers;
 pub use bytes::{Bytes, SharedBytes, run_start, zeroed};
 pub use isa::Isa;
 pub use kernels::AluStep;
-pub use native::{Called, Callee, Holes, Miss, MAX_SOURCES, Native, has_native_form};
+pub use native::{Called, Callee, Holes, MAX_SOURCES, Miss, Native, has_native_form};
 pub use registers::{Registers, View};
 
 /// The lanes that are computed together.

@@ -3,6 +3,7 @@
 //! Values in registers know their undefined bits, and keep them in groupshared memory and in variables
 //! that are indexed at run time. In a buffer, or in aliased blocks, a scalar is undefined as a whole.
 
+use rustc_hash::FxHashSet;
 use spirv::Op;
 use trace_format::{MemoryId, Scalar, Space};
 use wavedbg_spirv::Id;
@@ -105,7 +106,10 @@ impl Lowering<'_> {
         if !cell.is_partial() || !keeps_bits() {
             return cell.shadow;
         }
-        self.partial.insert(holder);
+        if !self.partial.contains(&holder) {
+            self.unpacked_stores.push((holder, cell.partial));
+            return cell.shadow;
+        }
         let (shadow, bits) = (cell.shadow, cell.partial);
         self.b.emit([Def::Shadow], |[packed]| Pack { shadow, bits, packed })[0]
     }
@@ -122,6 +126,29 @@ impl Lowering<'_> {
         });
         let high = if value[1] == Val::ZERO { Val::ZERO } else { high };
         Cell { partial: [low, high], ..Cell::new(value, shadow) }
+    }
+
+    /// Notes the holders that should have got packed shadows. A loop carries the undefined bits of each
+    /// variable, so only at the end does it show that most of those are always 0.
+    pub(super) fn find_partial_holders(&mut self) {
+        if self.unpacked_stores.is_empty() {
+            return;
+        }
+        let inputs = self.b.graph.move_inputs();
+        let mut zeros = FxHashSet::from_iter([Val::ZERO]);
+        for (holder, bits) in self.unpacked_stores.drain(..) {
+            let (mut pending, mut seen) = (bits.to_vec(), FxHashSet::default());
+            while let Some(val) = pending.pop().filter(|_| !self.partial.contains(&holder)) {
+                match inputs.get(&val) {
+                    _ if zeros.contains(&val) || !seen.insert(val) => {}
+                    Some(from) => pending.extend(from),
+                    None => drop(self.partial.insert(holder)),
+                }
+            }
+            if !self.partial.contains(&holder) {
+                zeros.extend(seen);
+            }
+        }
     }
 
     /// A mask of the undefined bits of a scalar.

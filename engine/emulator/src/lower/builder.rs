@@ -52,7 +52,11 @@ pub struct Checkpoint {
 impl Builder {
     pub fn new() -> Self {
         Self {
-            graph: Graph { values: vec![Def::Constant(0)], blocks: vec![Block::default()], rows: 0 },
+            graph: Graph {
+                values: vec![Def::Constant(0)],
+                blocks: vec![Block::default()],
+                rows: 0,
+            },
             size: 0,
             work: 0,
             path: PathId::default(),

@@ -120,6 +120,8 @@ struct Lowering<'a> {
     indexed: &'a mut FxHashSet<Id>,
     /// Those whose shadows say which bits are undefined, as far as that is known.
     partial: &'a mut FxHashSet<bitwise::Holder>,
+    /// The stores to other holders, each with its undefined bits.
+    unpacked_stores: Vec<(bitwise::Holder, value::Bits)>,
     rolled: &'a mut Rolled,
     tally: unrolling::Tally,
     /// The variables that something reads.
@@ -183,6 +185,7 @@ pub fn lower(
             state: Vec::new(),
             indexed,
             partial,
+            unpacked_stores: Vec::new(),
             rolled,
             tally: Default::default(),
             read: &read,
@@ -198,6 +201,7 @@ pub fn lower(
             last_access: None,
         };
         lowering.entry_point();
+        lowering.find_partial_holders();
         let (is_too_large, graph) = (lowering.is_too_large(), lowering.b.graph);
         if matches!(rolled, Rolled::SoFar(_)) && is_too_large {
             *rolled = Rolled::All;

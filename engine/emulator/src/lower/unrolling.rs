@@ -56,6 +56,7 @@ pub struct Unrolling {
     checkpoint: Checkpoint,
     state: Vec<Value>,
     tally: Tally,
+    unpacked_stores: usize,
 }
 
 impl Rolled {
@@ -82,7 +83,19 @@ impl<'a> Lowering<'a> {
         self.tally.turns += usize::from(is_worth_trying);
         frame.unrollings.extend(is_worth_trying.then(|| {
             let (checkpoint, state, tally) = (self.b.checkpoint(), self.state.clone(), self.tally);
-            Unrolling { header, merge, is_left: false, turns: 0, foreseen: 0, checkpoint, state, tally }
+            let (is_left, turns, foreseen, unpacked_stores) =
+                (false, 0, 0, self.unpacked_stores.len());
+            Unrolling {
+                header,
+                merge,
+                is_left,
+                turns,
+                foreseen,
+                checkpoint,
+                state,
+                tally,
+                unpacked_stores,
+            }
         }));
         is_worth_trying
     }
@@ -122,7 +135,8 @@ impl<'a> Lowering<'a> {
         let variable = |id| module.def(id).filter(|it| it.op == Op::Load).map_or(id, |it| it.id(0));
         let code = blocks[it.header..it.merge].iter().map(|block| block.range.clone());
         let mut sums = code.flat_map(|range| &module.instructions()[range]);
-        let sum = sums.rfind(|sum| sum.op == Op::IAdd && variable(sum.id(0)) == variable(test.id(0)));
+        let sum =
+            sums.rfind(|sum| sum.op == Op::IAdd && variable(sum.id(0)) == variable(test.id(0)));
         let mut known = |id| self.cell(id).ok().and_then(|cell| self.b.known(cell.low));
         if let Some([Some(start), Some(end), Some(step @ 1..)]) =
             sum.map(|sum| [test.id(0), test.id(1), sum.id(1)].map(&mut known))
@@ -155,7 +169,8 @@ impl<'a> Lowering<'a> {
 
     /// Undoes all since the loop began, and leads to its header again, which it returns.
     fn take_back(&mut self, frame: &mut Frame<'a>, unrolling: Unrolling) -> usize {
-        let Unrolling { header, merge, checkpoint, state, tally, .. } = unrolling;
+        let Unrolling { header, merge, checkpoint, state, tally, unpacked_stores, .. } = unrolling;
+        self.unpacked_stores.truncate(unpacked_stores);
         if let Rolled::SoFar(known) | Rolled::Only(known) = self.rolled {
             known.insert(frame.flow.blocks[header].range.start);
         }

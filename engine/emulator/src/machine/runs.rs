@@ -10,7 +10,12 @@ impl Machine<'_> {
     /// Computes a run that begins with the first of these steps. Returns how many it has done, or none if
     /// they must be interpreted.
     #[inline(never)]
-    pub(super) fn call(&mut self, context: &mut Context, number: usize, steps: &[Step]) -> Option<usize> {
+    pub(super) fn call(
+        &mut self,
+        context: &mut Context,
+        number: usize,
+        steps: &[Step],
+    ) -> Option<usize> {
         let native = &mut self.native.as_mut()?.native;
         let (job, program) = (self.job, self.scene.program);
         let run = &program.runs[number];
@@ -39,18 +44,21 @@ impl Machine<'_> {
         let callee = Callee { number, run, steps, fixed: &program.fixed, outlook: self.outlook };
         let checks = job.options.checks || job.is_bundled();
         let Context { registers, mask, .. } = context;
-        let called = match sources.call(job.isa, callee, [checks, checks && may_race], registers, mask) {
-            Ok(called) => called,
-            Err(Miss::Undefined) if run.tracks => {
-                return self.unmark_sources(context, run).then(|| self.call(context, number, steps))?;
-            }
-            Err(Miss::Undefined) => {
-                let tracker = steps[0].runs[1]?;
-                self.tracking = true;
-                return self.call(context, tracker as usize, steps);
-            }
-            Err(Miss::Other) => return None,
-        };
+        let called =
+            match sources.call(job.isa, callee, [checks, checks && may_race], registers, mask) {
+                Ok(called) => called,
+                Err(Miss::Undefined) if run.tracks => {
+                    return self
+                        .unmark_sources(context, run)
+                        .then(|| self.call(context, number, steps))?;
+                }
+                Err(Miss::Undefined) => {
+                    let tracker = steps[0].runs[1]?;
+                    self.tracking = true;
+                    return self.call(context, tracker as usize, steps);
+                }
+                Err(Miss::Other) => return None,
+            };
         if called.is_on_trial && self.scene.shared.bytes.len() == 1 {
             self.try_against_steps(context, run, steps);
         }

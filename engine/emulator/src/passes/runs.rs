@@ -82,7 +82,9 @@ impl<'a> Finder<'a> {
         last_use: &impl Fn(Val) -> usize,
     ) -> Vec<(usize, Run)> {
         let (mut runs, graph) = (Vec::new(), self.graph);
-        for (at, inst) in insts.iter().enumerate().filter(|(_, it)| tracks || !graph.only_tracks(it)) {
+        for (at, inst) in
+            insts.iter().enumerate().filter(|(_, it)| tracks || !graph.only_tracks(it))
+        {
             if !self.takes(inst) {
                 runs.extend(self.close(insts, tracks, last_use));
                 if !self.takes(inst) {
@@ -116,7 +118,8 @@ impl<'a> Finder<'a> {
         let own = at - members[0];
         for &val in &inst.args() {
             let roles = &mut self.roles[val.index()];
-            let is_new = roles.result != number && std::mem::replace(&mut roles.input, number) != number;
+            let is_new =
+                roles.result != number && std::mem::replace(&mut roles.input, number) != number;
             if is_new && !matches!(self.graph.values[val.index()], Def::Constant(_)) {
                 run.inputs.push(val);
             }

@@ -1,12 +1,10 @@
 //! Removes what lowering made in case it was needed.
 
-use rustc_hash::FxHashMap;
-
 use crate::ir::{Exit, Graph, Inst, Val};
 
 /// Replaces each value that all its edges give the same value, or itself.
 pub fn remove_trivial_moves(graph: &mut Graph) {
-    let mut inputs: Vec<_> = move_inputs(graph).into_iter().collect();
+    let mut inputs: Vec<_> = graph.move_inputs().into_iter().collect();
     inputs.sort_unstable_by_key(|&(to, _)| to);
     let mut alias: Vec<Val> = (0..graph.values.len() as u32).map(Val).collect();
     let resolve = |alias: &[Val], mut val: Val| {
@@ -46,7 +44,7 @@ pub fn remove_dead_code(graph: &mut Graph, checks: bool) {
         Inst::Atomic(_) | Inst::Clock(_) => true,
         _ => inst.results().is_empty(),
     };
-    let inputs = move_inputs(graph);
+    let inputs = graph.move_inputs();
     let mut producers = vec![None; graph.values.len()];
     let mut pending = Vec::new();
     for block in &graph.blocks {
@@ -109,12 +107,4 @@ pub fn skip_empty_blocks(graph: &mut Graph) {
             && graph.blocks[index].edges.iter().any(|edge| !edge.moves.is_empty());
     }
     super::reorder(graph, &(0..count).filter(|&index| needed[index]).collect::<Vec<_>>());
-}
-
-fn move_inputs(graph: &Graph) -> FxHashMap<Val, Vec<Val>> {
-    let mut inputs = FxHashMap::<Val, Vec<Val>>::default();
-    for step in graph.blocks.iter().flat_map(|block| &block.edges).flat_map(|edge| &edge.moves) {
-        inputs.entry(step.to).or_default().push(step.from);
-    }
-    inputs
 }

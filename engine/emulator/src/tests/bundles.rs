@@ -9,13 +9,13 @@ use wavedbg_spirv::Plan;
 use super::shader::{Ran, Shader, UINT, at_size, run};
 use crate::bundle::Bundles;
 use crate::checks::{Needs, Overlaps};
+use crate::copies::Copies;
 use crate::job::Job;
 use crate::lanes::Isa;
 use crate::machine::Machine;
 use crate::prepared::Programs;
 use crate::worker::Worker;
-use crate::copies::Copies;
-use crate::{Control, ProgramKey};
+use crate::{Control, Prepared, ProgramKey};
 
 const GROUPS: u32 = 23;
 const SHARED: u32 = 0x108;
@@ -223,4 +223,38 @@ fn a_nan_is_traced_in_its_own_member() {
     let dispatch = s.finish(GROUPS, &[], 8 * GROUPS as usize);
     assert_eq!(sightings(&run(&dispatch, &at_size(8))), [(NAN_PRODUCED, 9, 8)]);
     assert!(runs_bundled(&dispatch, &at_size(8)));
+}
+
+#[test]
+fn without_the_checks_only_other_members_are_rivals() {
+    for (threads, per_word) in [(8, 8), (32, 4), (8, 16)] {
+        let (mut s, ..) = shader(threads);
+        let word = s.with(Op::UDiv, s.thread, per_word);
+        let before = s.load(s.output, word);
+        let sum = s.op(Op::IAdd, UINT, &[before, s.thread]);
+        s.store(s.output, word, sum);
+        let dispatch = s.finish(GROUPS, &[], (threads * GROUPS).div_ceil(per_word) as usize);
+        run(&dispatch, &at_size(8));
+        let unchecked = RunOptions { checks: false, ..at_size(8) };
+        assert_eq!(runs_bundled(&dispatch, &unchecked), per_word <= threads);
+    }
+}
+
+/// Only the last workgroup reads past the shorter input.
+#[test]
+fn a_finding_after_a_calm_dispatch_is_not_missed() {
+    let [calm, short] = [0, 3].map(|missing| {
+        let (mut s, ..) = shader(8);
+        let value = s.load(s.input, s.thread);
+        s.store(s.output, s.thread, value);
+        s.finish(GROUPS, &vec![1; 8 * GROUPS as usize - missing], 8 * GROUPS as usize)
+    });
+    let (plan, progress) = (Plan::new(&calm).expect("it is valid"), Progress::default());
+    let prepared = Prepared::new(&calm, plan.into(), &at_size(8)).expect("it is lowered");
+    let control = Control { threads: 1, progress: &progress, watch: None };
+    let found = [&calm, &calm, &short, &calm].map(|dispatch| {
+        let outcome = prepared.run(dispatch, &at_size(8), control).expect("it can start");
+        sightings(&Ran { output: Vec::new(), execution: outcome.execution })
+    });
+    assert_eq!(found, [vec![], vec![], vec![(OUT_OF_BOUNDS, GROUPS - 1, 3)], vec![]]);
 }

@@ -209,3 +209,31 @@ fn a_bit_field_that_was_written_is_defined_in_memory_too() {
         }
     }
 }
+
+/// A loop carries a word whose upper bits are undefined, and then it passes through groupshared memory.
+#[test]
+fn undefined_bits_stay_apart_through_a_loop_and_groupshared_memory() {
+    for (kept, expected) in [(0xff, &[][..]), (0x1ff, &[UNINITIALIZED_READ])] {
+        check(expected, |s, local| {
+            let (own, shared) =
+                (s.array(StorageClass::Private, 3), s.array(StorageClass::Workgroup, 16));
+            let [unwritten, word, turn] = [0, 1, 2].map(|at| s.uint(at));
+            let junk = s.load(own, unwritten);
+            let upper = s.with(Op::BitwiseAnd, junk, !0xff);
+            s.store(own, word, upper);
+            s.store(own, turn, local);
+            let again = |s: &mut Shader| {
+                let left = s.load(own, turn);
+                let less = s.with(Op::ShiftRightLogical, left, 1);
+                s.store(own, turn, less);
+                s.with(Op::INotEqual, less, 0)
+            };
+            s.repeat(|_, _| {}, again);
+            let carried = s.load(own, word);
+            s.store(shared, local, carried);
+            let back = s.load(shared, local);
+            let masked = s.with(Op::BitwiseAnd, back, kept);
+            s.store(s.output, s.thread, masked);
+        });
+    }
+}

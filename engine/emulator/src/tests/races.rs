@@ -115,3 +115,20 @@ fn stores_of_one_value_do_not_race_until_another_follows() {
         assert_eq!(found.contains(&DATA_RACE), races, "{found:?}");
     }
 }
+
+/// Thread 0 stores `first`, then all store 7, and then all read the word back.
+#[test]
+fn a_value_that_all_store_is_read_back_safely_only_if_no_other_came_before() {
+    for (first, races) in [(7, false), (8, true)] {
+        let mut s = Shader::new(THREADS);
+        let (word, [zero, seven, first]) =
+            (s.array(StorageClass::Workgroup, 1), [0, 7, first].map(|it| s.uint(it)));
+        let leads = s.with(Op::IEqual, s.thread, 0);
+        s.when(leads, |s| s.store(word, zero, first));
+        s.store(word, zero, seven);
+        let value = s.load(word, zero);
+        s.store(s.output, s.thread, value);
+        let found = run(&s.finish(1, &[], THREADS as usize), &at_size(16)).codes();
+        assert_eq!(found.contains(&DATA_RACE), races, "{found:?}");
+    }
+}

@@ -361,7 +361,8 @@ pub fn at_size(wave_size: u32) -> RunOptions {
 }
 
 /// Runs a dispatch, and holds every way to run it to the same result: each set of vector
-/// instructions, bundles, several CPU threads, and the first workgroup recorded with the checks off.
+/// instructions, bundles, several CPU threads, a second dispatch of the same program, and the checks off
+/// with and without the first workgroup recorded.
 #[track_caller]
 pub fn run(dispatch: &Dispatch, options: &RunOptions) -> Ran {
     let plan = Plan::new(dispatch).expect("the module is valid");
@@ -369,8 +370,12 @@ pub fn run(dispatch: &Dispatch, options: &RunOptions) -> Ran {
     let once = |options, isa, threads, watch| {
         let control = Control { threads, progress: &progress, watch };
         let programs = Programs::new(dispatch, &ProgramKey::new(dispatch, options), &plan, isa);
-        let outcome = programs.and_then(|programs| programs.run(dispatch, &plan, options, control));
-        outcome.expect("it can start").execution
+        let programs = programs.expect("it is lowered");
+        let run =
+            || programs.run(dispatch, &plan, options, control).expect("it can start").execution;
+        let first = run();
+        assert!(threads > 1 || watch.is_some() || run() == first, "the second dispatch differs");
+        first
     };
     let levels = Isa::available();
     // While a byte is watched, the workgroups run one by one.
@@ -382,12 +387,15 @@ pub fn run(dispatch: &Dispatch, options: &RunOptions) -> Ran {
             "the run differs with {isa:?} and {threads} threads"
         );
     }
-    let recording =
-        RunOptions { checks: false, record: Record::Groups(vec![Group::FIRST]), ..options.clone() };
-    assert!(
-        once(&recording, best, 1, None).outputs == execution.outputs,
-        "recording changes the outputs"
-    );
+    let unchecked = [vec![], vec![Group::FIRST]].map(|groups| RunOptions {
+        checks: false,
+        record: Record::Groups(groups),
+        ..options.clone()
+    });
+    for options in &unchecked {
+        let outputs = once(options, best, 1, None).outputs;
+        assert!(outputs == execution.outputs, "the outputs differ with {options:?}");
+    }
     let output = execution.outputs[BufferId(1)].as_ref().expect("the output is writable");
     let words = (0..).step_by(4).zip(output.contents.as_ref().expect("it has bytes").as_chunks().0);
     let output = words

@@ -17,8 +17,8 @@ use job_file::JobFile;
 pub use job_file::is_job_file;
 pub use settings::{KeepSettings, Settings, ShaderSettings, cores, schedule_words, wave_size};
 
-use crate::shelf::Shelf;
 use crate::backend::{Backend, Device};
+use crate::shelf::Shelf;
 use crate::{Allow, RunError, Stored};
 
 /// What to run, and how.

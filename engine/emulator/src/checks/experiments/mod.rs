@@ -10,10 +10,10 @@ use trace_format::{Ending, Finding, MemoryId};
 
 use super::Overlaps;
 use super::observer::Scene;
+use crate::copies::Copies;
 use crate::ir::{Inst, TexelValue, Use, Used, Val};
 use crate::job::Job;
 use crate::machine::{Context, Machine, Stop};
-use crate::copies::Copies;
 pub use harmless::Contest;
 pub use waiting::may_wait;
 

@@ -82,7 +82,9 @@ impl Screen {
             let own = self.owners[chunk];
             is_suspect |= match self.mark(isa, &granules, bits, &own, kind) {
                 Some(0) => false,
-                Some(lanes) if accesses.is_store && self.rivalry == u32::MAX => !self.agree(&accesses, chunk, lanes),
+                Some(lanes) if accesses.is_store && self.rivalry == u32::MAX => {
+                    !self.agree(&accesses, chunk, lanes)
+                }
                 _ => true,
             };
         }
@@ -153,7 +155,8 @@ impl Screen {
         (self.phase, self.is_used) = (self.phase + 1, !are_all);
         for (chunk, owners) in self.owners.iter_mut().enumerate() {
             let own = by_lane(|at| {
-                self.phase << PHASE_SHIFT | ((chunk * CHUNK + at) as u32 & self.rivalry) << SLOT_SHIFT
+                self.phase << PHASE_SHIFT
+                    | ((chunk * CHUNK + at) as u32 & self.rivalry) << SLOT_SHIFT
             });
             *owners = if are_all { own } else { isa.blend(threads.chunk(chunk), &own, owners) };
         }
@@ -191,7 +194,8 @@ impl Screen {
                 break;
             }
             let place = self.place(granules[lane]);
-            let are_rivals = own[lane] != own[(u16::BITS - 1 - alike.leading_zeros()) as usize % CHUNK];
+            let are_rivals =
+                own[lane] != own[(u16::BITS - 1 - alike.leading_zeros()) as usize % CHUNK];
             let several = if are_rivals { SEVERAL } else { 0 };
             let new = after(u32::from_le_bytes(self.marks[place]), own[lane], kind) | several;
             self.marks[place] = new.to_le_bytes();

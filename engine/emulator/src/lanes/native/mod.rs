@@ -237,7 +237,12 @@ impl Version {
 
     /// Drops the code if it fails too often in a way that other code would not.
     #[cold]
-    fn learn(&mut self, Callee { run, outlook, .. }: Callee<'_>, outcome: Outcome, registers: &Registers) {
+    fn learn(
+        &mut self,
+        Callee { run, outlook, .. }: Callee<'_>,
+        outcome: Outcome,
+        registers: &Registers,
+    ) {
         self.note_inputs(run, registers);
         self.answers[outcome as usize] += 1;
         let answers = self.answers[outcome as usize];

@@ -60,7 +60,8 @@ fn check(random: &mut Random, ops: &[(Alu, [u32; 4])], draw: &dyn Fn(&mut Random
             }
         }
         let callee = Callee { number: 0, run: &run, steps: &steps, fixed: &fixed, outlook: 1 };
-        let mut call = |_| native.sources().call(isa, callee, [false; 2], &mut registers, &mask).ok();
+        let mut call =
+            |_| native.sources().call(isa, callee, [false; 2], &mut registers, &mask).ok();
         assert!((0..8).find_map(&mut call).is_some(), "{ops:?} is never computed with {isa:?}");
         for (&Output { register, .. }, lane) in
             run.outputs.iter().flat_map(|output| mask.slots().map(move |lane| (output, lane)))
