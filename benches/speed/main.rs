@@ -5,6 +5,7 @@
 
 mod capture;
 mod captured;
+mod compiling;
 mod dispatches;
 mod draws;
 mod kernels;
@@ -12,6 +13,7 @@ mod llama;
 mod ratios;
 mod recording;
 mod scaling;
+mod searching;
 mod starting;
 mod stepping;
 mod tool;
@@ -20,10 +22,12 @@ use anyhow::{Result, ensure};
 
 type Part = (&'static str, fn() -> Result<()>);
 
-const PARTS: [Part; 9] = [
+const PARTS: [Part; 11] = [
     ("capture", capture::measure),
     ("dispatches", dispatches::measure),
     ("stepping", stepping::measure),
+    ("searching", searching::measure),
+    ("compiling", compiling::measure),
     ("starting", starting::measure),
     ("scaling", scaling::measure),
     ("kernels", kernels::measure),

@@ -5,7 +5,7 @@ use std::process::Command;
 use anyhow::Result;
 
 /// Each time is the best of this many, taken in turns so that a slow spell hits all cases alike.
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 5;
 
 #[derive(Clone, Copy)]
 pub enum Clock {
@@ -102,5 +102,5 @@ impl<'a> Table<'a> {
 }
 
 fn print_row(name: &str, cells: impl Iterator<Item = String>) {
-    println!("{name:24}{}", cells.map(|cell| format!("{cell:>11}")).collect::<String>());
+    println!("{name:32}{}", cells.map(|cell| format!("{cell:>11}")).collect::<String>());
 }

@@ -12,6 +12,7 @@ pub fn tests() -> Vec<Trial> {
         an_old_trace_keeps_its_notes_and_findings,
         an_old_trace_records_its_other_workgroups,
         an_old_trace_keeps_what_it_lost,
+        an_old_trace_is_of_the_same_program_as_a_new_one,
         an_unknown_finding_wave_op_and_chunk_open,
     ]
 }
@@ -31,7 +32,8 @@ fn kept_traces_give_the_events_that_their_release_gave() {
         let scratch = kept(name);
         let answers =
             scratch.run("replay old.wavetrace --json -x 'info trace' -x 'save new.wavetrace'");
-        assert_eq!(answers.exits(0).json_lines()[0]["damage"], json!([]));
+        let info = &answers.exits(0).json_lines()[0];
+        assert_eq!([&info["damage"], &info["format_version"]], [&json!([]), &json!(1)]);
         assert_eq!([scratch.read("old.wavetrace")[8], scratch.read("new.wavetrace")[8]], [1, 2]);
         for file in ["old.wavetrace", "new.wavetrace"] {
             let events = scratch
@@ -62,6 +64,15 @@ fn an_old_trace_records_its_other_workgroups() {
         .exits(0)
         .says("store sums[33] = 34")
         .says("line 9: parts[1] = 33");
+}
+
+/// The modules differ in what they say of their source, and the runs in their inputs.
+fn an_old_trace_is_of_the_same_program_as_a_new_one() {
+    let scratch = kept("noted.wavetrace");
+    scratch.write("race.comp", std::fs::read(project("tests/kernels/noted.comp")).unwrap());
+    scratch.run("record race.comp --wave-size 8 --groups 2 --buffer data=fill:32768:1 --buffer sums=fill:256:9 -o new.wavetrace");
+    let differences = scratch.run("diff old.wavetrace new.wavetrace --json").exits(1).json();
+    assert_eq!(differences["differences"][0]["class"], "inputs");
 }
 
 fn an_old_trace_keeps_what_it_lost() {

@@ -7,6 +7,8 @@ use crate::{Trace, WaveLog};
 pub struct Provenance {
     /// A sentence for each part of its file that was cut off or corrupt.
     pub damage: Vec<String>,
+    /// The format version of its file, if that is not the newest.
+    pub older_version: Option<u32>,
     /// The hash of the outputs, once the trace no longer holds them all.
     pub(crate) outputs_hash: Option<[u8; 32]>,
 }

@@ -5,8 +5,8 @@ use std::cell::Cell as Slot;
 use std::ops::Range;
 
 use trace_format::{
-    AllocationId, ImageOp, Lane, Leaf, MemoryId, OUT_OF_BOUNDS, Order, Place, Role, Scalar, SiteId,
-    SiteKind, Space, Table, TypeId, View,
+    AllocationId, ImageOp, Lane, LaneMask, Leaf, MemoryId, OUT_OF_BOUNDS, Order, Place, Role,
+    Scalar, SiteId, SiteKind, Space, Table, TypeId, View,
 };
 
 use crate::event::column_cell;
@@ -344,6 +344,50 @@ impl<'a> Step<'a> {
                 }
             }
         }
+    }
+
+    /// The words that a plain store leaves in an allocation, those of the lane that went last first. None,
+    /// with some visited, unless all that it stores are defined words.
+    pub(crate) fn each_word(
+        self,
+        allocation: AllocationId,
+        mut visit: impl FnMut(u32, u32),
+    ) -> Option<()> {
+        let view = self.wave.accesses().fixed[self.site_id()];
+        let view = view.filter(|view| view.allocation == allocation)?;
+        let (ty, columns) =
+            self.field_columns(Role::Value).filter(|_| self.site().kind == SiteKind::Store)?;
+        let (leaves, columns) =
+            (self.maps().types.leaves(ty), self.wave.log.some_columns(self.index, columns));
+        let offsets = self.column(Role::Offset).filter(|_| !self.maps().types.holds_matrix(ty))?;
+        let (mut lanes, order) = (self.mask(), self.wave.recording.trace.options.schedule.order);
+        while let Some(lane) = if order == Order::Rising { lanes.last() } else { lanes.first() } {
+            lanes &= !LaneMask::single(lane);
+            let offset = u32::try_from(offsets.bits[lane.index()]).ok();
+            let start = view.offset.checked_add(offset.filter(|it| *it < OUT_OF_BOUNDS)?)?;
+            for (index, leaf) in leaves.iter().enumerate() {
+                let leaf = Leaf { offset: start.checked_add(leaf.offset)?, ..*leaf };
+                let is_word = leaf.scalar.bytes() == 4 && leaf.offset.is_multiple_of(4);
+                let bits = column_cell(columns.get(index), lane).bits();
+                visit(leaf.offset, bits.filter(|_| is_word && view.holds(leaf))? as u32);
+            }
+        }
+        Some(())
+    }
+
+    /// How many of a list of accesses are done by this step. It is quick for a `guess` that is near.
+    pub(crate) fn count_done(self, list: &[(u32, u32, u32)], guess: usize) -> usize {
+        let now = (self.time(), self.wave.number, self.index as u32);
+        let is_count = |count: usize| {
+            count <= list.len()
+                && (count == 0 || list[count - 1] <= now)
+                && (count == list.len() || list[count] > now)
+        };
+        if is_count(guess) {
+            return guess;
+        }
+        let near = [guess + 1, guess.saturating_sub(1)].into_iter().find(|&count| is_count(count));
+        near.unwrap_or_else(|| list.partition_point(|access| *access <= now))
     }
 
     /// The workgroup's latest store to an address, up to and including this step.

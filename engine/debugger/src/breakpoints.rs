@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use trace_format::{Group, Lane, LaneMask, Location, SiteId, SiteKind, Table};
 
-use crate::expr::{Expression, ExpressionScope, Sieve, Stillness};
+use crate::expr::{Expression, ExpressionScope, Shortcuts};
 use crate::nan::may_make_nan;
 use crate::{CodePosition, Debugger, Error, Hits, Radix, Recording, Step, StopReason};
 
@@ -27,15 +27,8 @@ pub struct Breakpoint {
     pub(crate) is_silent: bool,
     /// The steps that meet it, in each wave whose hits have been counted.
     pub(crate) met: RefCell<BTreeMap<WaveKey, Vec<u32>>>,
-    shortcuts: RefCell<Shortcuts>,
-}
-
-/// What lets a search pass most steps of one wave without evaluating an expression.
-#[derive(Clone, Debug, Default)]
-struct Shortcuts {
-    wave: Option<WaveKey>,
-    sieves: BTreeMap<SiteId, Sieve>,
-    stillness: Option<Stillness>,
+    /// For the wave that was searched last.
+    shortcuts: RefCell<(Option<WaveKey>, Shortcuts)>,
 }
 
 /// A dispatch, a workgroup and a wave.
@@ -118,29 +111,22 @@ impl Breakpoint {
 
     /// True only if none of these lanes meets it, for a step at a site where it holds.
     fn is_surely_unmet(&self, step: Step, lanes: LaneMask) -> bool {
-        let (wave, shortcuts) = (step.wave, &mut *self.shortcuts.borrow_mut());
+        let (wave, (known, shortcuts)) = (step.wave, &mut *self.shortcuts.borrow_mut());
         let key = Some((wave.recording.number, wave.group().group, wave.number));
-        if shortcuts.wave != key {
-            *shortcuts = Shortcuts { wave: key, ..Shortcuts::default() };
+        if *known != key {
+            (*known, *shortcuts) = (key, Shortcuts::default());
         }
-        let Shortcuts { sieves, stillness, .. } = shortcuts;
         match &self.kind {
             BreakpointKind::Break { condition: Some(condition), .. } => {
-                let sieve =
-                    sieves.entry(step.site_id()).or_insert_with(|| Sieve::new(condition, step));
-                !sieve.may_hold(step, step.mask() & lanes)
+                !shortcuts.may_hold(condition, step, step.mask() & lanes)
             }
-            // A watch on variables alone is only tested where they are written.
             BreakpointKind::Watch(expression)
                 if self.reach.as_ref().is_some_and(|it| it.is_everywhere) =>
             {
-                if !stillness.as_ref().is_some_and(|known| known.reaches(step)) {
-                    *stillness = Stillness::new(expression, step);
-                }
-                let lasts = stillness.as_mut().is_some_and(|known| known.lasts(step));
-                stillness.take_if(|_| !lasts);
-                lasts
+                shortcuts.stays(expression, step, lanes)
             }
+            // A watch on variables alone is only tested where they are written.
+            BreakpointKind::Watch(expression) => shortcuts.is_unchanged(expression, step, lanes),
             _ => false,
         }
     }
@@ -174,7 +160,7 @@ impl Breakpoint {
             }
             BreakpointKind::Watch(expression) => {
                 let new = scope(step).evaluate(expression).ok()?;
-                let before = step.earlier().next();
+                let before = step.before();
                 let old = before.and_then(|before| scope(before).evaluate(expression).ok());
                 let differs = |lane: &Lane| match &old {
                     Some(old) => old.iter().zip(&new).any(|(a, b)| a.cell(*lane) != b.cell(*lane)),
@@ -353,7 +339,15 @@ mod tests {
         "max(A) + 1 == B",
         "$active && -7 >> $lane == -4 && A",
     ];
-    const WATCHES: [&str; 4] = ["A[1]", "A[$lane + 2] + B", "A[B]", "A[0].xy"];
+    const WATCHES: [&str; 7] = [
+        "A[1]",
+        "A[$lane + 2] + B",
+        "A[B]",
+        "A[0].xy",
+        "A[$thread] > 9",
+        "A[B % 4] & 4",
+        "B > 6 || A[2] == 3",
+    ];
 
     #[test]
     fn the_shortcuts_pass_no_step_that_meets_a_breakpoint() {
@@ -374,9 +368,14 @@ mod tests {
                 at: CodePosition::Line { file: None, line: 1 },
                 condition: fill(CONDITIONS[at % CONDITIONS.len()], &variables, at + at / 8),
             });
-            let watches =
-                (0..12).filter_map(|at| fill(WATCHES[at % WATCHES.len()], &memories, at / 4));
-            for kind in conditions.chain(watches.map(BreakpointKind::Watch)) {
+            let on_memory =
+                |at: usize| fill(WATCHES[at % WATCHES.len()], &memories, at / WATCHES.len());
+            let watches = (0..4 * WATCHES.len()).filter_map(on_memory);
+            let on_words = watches.clone().map(|condition| BreakpointKind::Break {
+                at: CodePosition::Line { file: None, line: 1 },
+                condition: Some(condition),
+            });
+            for kind in conditions.chain(on_words).chain(watches.map(BreakpointKind::Watch)) {
                 let sites = maps.sites.iter().map(|_| true).collect();
                 let reach = Some(Reach { location: None, sites, is_everywhere: true });
                 let breakpoint = Breakpoint { reach, ..Breakpoint::new(kind) };

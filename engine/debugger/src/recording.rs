@@ -265,6 +265,10 @@ impl<'a> Step<'a> {
         facts.statement || (facts.shown && !self.wave.index().has_statements)
     }
 
+    pub(crate) fn before(self) -> Option<Self> {
+        Some(Self { index: self.index.checked_sub(1)?, ..self })
+    }
+
     /// The steps before it, nearest first.
     pub(crate) fn earlier(self) -> impl Iterator<Item = Self> {
         (0..self.index).rev().map(move |index| Self { index, ..self })

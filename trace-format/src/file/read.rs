@@ -8,7 +8,7 @@ use super::blobs::BlobCache;
 use super::chunk::{self, COST_OF_STRUCTURE, Container};
 use super::records::{self, Closing, Results, Run};
 use super::wire::Context;
-use super::{TraceError, steps, v1, validate};
+use super::{FORMAT_VERSION, TraceError, steps, v1, validate};
 use crate::{Annotations, Dispatch, Execution, GroupLog, Maps, Provenance, Summary, Trace};
 
 /// The most bytes that are read from a pipe, which must all be kept in memory.
@@ -122,10 +122,11 @@ impl TraceFile {
         }
         let mut reader = self.container.reader();
         reader.damage.clone_from(&self.damage);
-        let trace = match self.container.version {
+        let mut trace = match self.container.version {
             1 => v1::read(reader)?,
             _ => read(Context { reader, blobs: &self.blobs, lost: 0 }, number)?,
         };
+        trace.provenance.older_version = Some(self.version()).filter(|&it| it < FORMAT_VERSION);
         validate::validate(&trace)?;
         Ok(trace)
     }
@@ -187,7 +188,11 @@ impl Parts {
             judgement,
             notices,
             annotations,
-            provenance: Provenance { damage, outputs_hash: outputs_hash.filter(|_| !complete) },
+            provenance: Provenance {
+                damage,
+                older_version: None,
+                outputs_hash: outputs_hash.filter(|_| !complete),
+            },
         }
     }
 }

@@ -83,9 +83,13 @@ impl Causes {
         };
         let modules = |dispatch: &trace_format::Dispatch| {
             let vertex = dispatch.draw.as_ref().and_then(|draw| draw.vertex.as_ref());
-            (dispatch.module.clone(), vertex.map(|vertex| vertex.module.clone()))
+            [
+                dispatch.module.clone(),
+                vertex.map(|vertex| vertex.module.clone()).unwrap_or_default(),
+            ]
         };
-        let modules_differ = modules(ours) != modules(theirs);
+        let mut pairs = modules(ours).into_iter().zip(modules(theirs));
+        let modules_differ = pairs.any(|(a, b)| !essence(&a).eq(essence(&b)));
         let inputs_differ = (ours.groups, &ours.push_constants, &ours.specialization)
             != (theirs.groups, &theirs.push_constants, &theirs.specialization)
             || ours.buffers.values().iter().zip(theirs.buffers.values()).any(contents_differ)
@@ -436,4 +440,18 @@ impl Step<'_> {
             .filter_map(|row| Some(row.scalar.number(row.cell(lane).bits()?).to_f64().abs()))
             .reduce(f64::max)
     }
+}
+
+/// The instructions of a module, without its lines and what it says of its source. Two releases may
+/// write those differently.
+fn essence(module: &[u32]) -> impl Iterator<Item = &[u32]> {
+    use spirv::Op::{Line, ModuleProcessed, NoLine, Source, SourceContinued, SourceExtension};
+    const HEADER_WORDS: usize = 5;
+    let mut rest = module.get(HEADER_WORDS..).unwrap_or_default();
+    let instructions = std::iter::from_fn(move || {
+        let len = (*rest.first()? as usize >> 16).clamp(1, rest.len());
+        rest.split_off(..len)
+    });
+    let remarks = [Line, NoLine, Source, SourceContinued, SourceExtension, ModuleProcessed];
+    instructions.filter(move |words| remarks.iter().all(|&op| op as u16 != words[0] as u16))
 }

@@ -9,13 +9,14 @@ mod names;
 mod outline;
 mod parse;
 mod pointers;
+mod shortcuts;
 mod sieve;
 mod stillness;
+mod words;
 
 pub use eval::{ExpressionScope, Referent};
 pub use outline::{Outline, Parts};
-pub(crate) use sieve::Sieve;
-pub(crate) use stillness::Stillness;
+pub(crate) use shortcuts::Shortcuts;
 
 use crate::Error;
 

@@ -1,11 +1,13 @@
-//! Tells quickly that a condition holds in no lane, which is so at nearly every step of a long search.
+//! Tells quickly that a condition holds in no lane, or that a value has not changed, which is so at
+//! nearly every step of a long search.
 //!
-//! Operators on 32 bits work on plain arrays, and a variable is read from its latest write. All else is
-//! left to the general evaluation, which also has the last word wherever the condition may hold.
+//! Operators on 32 bits work on plain arrays, and a variable or a word is read from its latest write. All
+//! else is left to the general evaluation, which also has the last word wherever a search may stop.
 
 use trace_format::{Lane, LaneMask, Role, Scalar, VariableId};
 
 use super::eval::{Home, Value};
+use super::words::Words;
 use super::{Expr, Expression, ExpressionScope, arithmetic};
 use crate::{Cell, Row, Step};
 
@@ -13,7 +15,7 @@ const INT: Scalar = Scalar::Int(32);
 const UINT: Scalar = Scalar::Uint(32);
 const FLOAT: Scalar = Scalar::Float(32);
 
-/// A condition, compiled for one site of one wave.
+/// An expression, compiled for one site of one wave.
 #[derive(Clone, Debug)]
 pub struct Sieve(Node);
 
@@ -29,6 +31,8 @@ enum Kind {
     /// It has the same value at every step.
     Fixed,
     Variable(Variable),
+    /// With the index, and the whole expression.
+    Words(Words, Box<Node>, Expr),
     Not(Box<Node>),
     Binary(&'static str, Box<[Node; 2]>),
     General(Expr),
@@ -64,6 +68,13 @@ struct Lanes {
     has: LaneMask,
 }
 
+/// Whether the general evaluation may help out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Effort {
+    Little,
+    Any,
+}
+
 impl Sieve {
     pub fn new(condition: &Expression, step: Step) -> Self {
         Self(Node::new(&condition.tree, step))
@@ -71,7 +82,14 @@ impl Sieve {
 
     /// False only if the condition holds in none of these lanes, which are active at the step.
     pub fn may_hold(&mut self, step: Step, lanes: LaneMask) -> bool {
-        self.0.update(step, lanes).is_none_or(|own| !(own.truths() & lanes).is_empty())
+        let own = self.0.update(step, lanes, Effort::Any);
+        own.is_none_or(|own| !(own.truths() & lanes).is_empty())
+    }
+
+    /// The type and each lane's bits, if all these lanes have a value that takes no general evaluation.
+    pub fn value(&mut self, step: Step, lanes: LaneMask) -> Option<(Scalar, &[u32])> {
+        let own = self.0.update(step, lanes, Effort::Little)?;
+        (lanes & !own.has).is_empty().then_some((own.scalar, &own.bits))
     }
 }
 
@@ -111,46 +129,72 @@ impl Node {
             Expr::Binary(op, left, right) => {
                 let mut operands = [left, right].map(|operand| Self::new(operand, step));
                 // Other types have rules of their own, but what is made of them may be a truth value.
-                match operands.iter_mut().all(|it| it.update(step, step.mask()).is_some()) {
+                match operands
+                    .iter_mut()
+                    .all(|it| it.update(step, step.mask(), Effort::Any).is_some())
+                {
                     true => Kind::Binary(op, Box::new(operands)),
                     false => Kind::General(expr.clone()),
                 }
             }
-            _ => Variable::new(expr, scope)
-                .map_or_else(|| Kind::General(expr.clone()), Kind::Variable),
+            _ if let Some(variable) = Variable::new(expr, scope) => Kind::Variable(variable),
+            _ if let Some((words, index)) = Words::new(expr, scope) => {
+                Kind::Words(words, Box::new(Self::new(&index, step)), expr.clone())
+            }
+            _ => Kind::General(expr.clone()),
         };
         Self { kind, lanes }
     }
 
     /// The value at a step, which is right in the lanes that are `wanted`. None if it cannot tell.
-    fn update(&mut self, step: Step, wanted: LaneMask) -> Option<&Lanes> {
+    fn update(&mut self, step: Step, wanted: LaneMask, effort: Effort) -> Option<&Lanes> {
         let lanes = &mut self.lanes;
+        let evaluate = |lanes: &mut Lanes, expr: &Expr| {
+            (effort == Effort::Any).then(|| lanes.evaluate(expr, step))?
+        };
         match &mut self.kind {
             Kind::Fixed => {}
-            Kind::General(expr) => lanes.evaluate(expr, step)?,
+            Kind::General(expr) => evaluate(lanes, expr)?,
             Kind::Variable(variable) => {
                 if variable.read(step, wanted, lanes).is_none() {
                     variable.write = None;
-                    lanes.evaluate(&variable.expr, step)?;
+                    evaluate(lanes, &variable.expr)?;
+                }
+            }
+            Kind::Words(words, index, expr) => {
+                let index = index.update(step, wanted, effort);
+                let index = index.filter(|it| it.scalar != FLOAT && (wanted & !it.has).is_empty());
+                (lanes.scalar, lanes.has) = (words.scalar, wanted);
+                if index
+                    .and_then(|it| words.read(step, wanted, &it.bits, &mut lanes.bits))
+                    .is_none()
+                {
+                    words.forget();
+                    evaluate(lanes, expr)?;
                 }
             }
             Kind::Not(inner) => {
-                let inner = inner.update(step, wanted)?;
+                let inner = inner.update(step, wanted, effort)?;
                 lanes.set_truths(!inner.truths(), inner.has);
             }
             Kind::Binary(op @ ("&&" | "||"), operands) => {
                 let ([left, right], is_or) = (&mut **operands, *op == "||");
-                let left = left.update(step, wanted)?;
+                let left = left.update(step, wanted, effort)?;
                 let settled = left.has & if is_or { left.truths() } else { !left.truths() };
                 let (open, known) =
                     (wanted & left.has & !settled, if is_or { settled } else { LaneMask::EMPTY });
-                let right = if open.is_empty() { None } else { Some(right.update(step, open)?) };
+                let right =
+                    if open.is_empty() { None } else { Some(right.update(step, open, effort)?) };
                 let (truths, has) = right.map_or_else(Default::default, |it| (it.truths(), it.has));
                 lanes.set_truths(known | truths & open, settled | has & open);
             }
             Kind::Binary(op, operands) => {
                 let [left, right] = &mut **operands;
-                lanes.binary(op, left.update(step, wanted)?, right.update(step, wanted)?)?;
+                lanes.binary(
+                    op,
+                    left.update(step, wanted, effort)?,
+                    right.update(step, wanted, effort)?,
+                )?;
             }
         }
         Some(&self.lanes)

@@ -26,6 +26,9 @@ pub struct Stillness {
     meanings: Vec<Option<(VariableId, Option<u32>)>>,
     /// How far the last step was into the workgroup's stores and its loads.
     cursors: [usize; 2],
+    /// Whether any store and any write to one of the variables counts as a change, so that it needs
+    /// nothing new after one.
+    is_coarse: bool,
 }
 
 impl Stillness {
@@ -57,7 +60,8 @@ impl Stillness {
         };
         let has_gaps = bytes.as_ref().is_none_or(|all| all.iter().any(has_gap));
         let (steps, names, meanings) = (step.index..=step.index, names.collect(), Vec::new());
-        let own = Self { steps, bytes, has_gaps, names, meanings, cursors: [0; 2] };
+        let own =
+            Self { steps, bytes, has_gaps, names, meanings, cursors: [0; 2], is_coarse: false };
         Some(Self { meanings: own.meanings_at(step), ..own })
     }
 
@@ -68,19 +72,31 @@ impl Stillness {
 
     /// True only if nothing that the value depends on has changed at a step that it reaches.
     pub fn lasts(&mut self, step: Step) -> bool {
-        let Some(before) = step.earlier().next().filter(|_| !step.is_last()) else { return false };
+        let Some(before) = step.before().filter(|_| !step.is_last()) else { return false };
         let new = if step.index > *self.steps.end() { step } else { before };
-        if self.may_mean_others(before, step) && self.meanings_at(new) != self.meanings {
+        if self.may_mean_others(before, step)
+            && (self.is_coarse || self.meanings_at(new) != self.meanings)
+        {
             return false;
         }
         let accesses = step.wave.accesses();
-        for (at, list) in [&accesses.stores, &accesses.loads].into_iter().enumerate() {
-            if (at == 0 || self.has_gaps) && self.is_touched(at, list, [before, step]) {
-                return false;
-            }
+        if self.is_touched(0, &accesses.stores, [before, step])
+            || (self.has_gaps && self.is_touched(1, &accesses.loads, [before, step]))
+        {
+            return false;
         }
-        self.steps = before.index.min(*self.steps.start())..=step.index.max(*self.steps.end());
+        self.extend(step);
         true
+    }
+
+    /// Goes on past a step at which a [sieve](super::sieve) has found the value unchanged.
+    pub fn pass(&mut self, step: Step) {
+        (self.is_coarse, self.bytes, self.has_gaps) = (true, None, false);
+        self.extend(step);
+    }
+
+    fn extend(&mut self, step: Step) {
+        self.steps = (step.index - 1).min(*self.steps.start())..=step.index.max(*self.steps.end());
     }
 
     fn meanings_at(&self, step: Step) -> Vec<Option<(VariableId, Option<u32>)>> {
@@ -111,16 +127,9 @@ impl Stillness {
                 .as_ref()
                 .is_none_or(|all| all.iter().any(|(id, range)| access.may_touch(*id, range)))
         };
-        let cursor = &mut self.cursors[cursor];
-        let [from, to] = steps.map(|step| {
-            let now = (step.time(), wave.number, step.index as u32);
-            let near = cursor.saturating_sub(2)..list.len().min(*cursor + 2);
-            let is_near = list[..near.start].last().is_none_or(|it| *it <= now)
-                && list.get(near.end).is_none_or(|it| *it > now);
-            let within = if is_near { near } else { 0..list.len() };
-            *cursor = within.start + list[within].partition_point(|it| *it <= now);
-            *cursor
-        });
+        let from = steps[0].count_done(list, self.cursors[cursor]);
+        let to = steps[1].count_done(list, from);
+        self.cursors[cursor] = to;
         // On a device, all that the other waves do up to their next barrier comes into doubt at once.
         (wave.recording.is_from_device() && steps[0].time() != steps[1].time())
             || list.get(from..to).is_none_or(|between| between.iter().any(touches))

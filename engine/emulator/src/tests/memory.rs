@@ -124,3 +124,12 @@ fn a_prepared_program_runs_over_other_buffers_and_workgroups() {
     dispatch.bindings[0].views[0].format = Format::Texels(Texel { scalar: UINT, channels: 1 });
     assert_ne!(&ProgramKey::new(&dispatch, &options), prepared.key());
 }
+
+/// The first machine code of this shader asks for a length, and loads nothing.
+#[test]
+fn a_length_is_right_in_every_workgroup() {
+    let mut s = Shader::new(4);
+    let length = s.op(Op::ArrayLength, UINT, &[s.input, 0]);
+    s.store(s.output, s.thread, length);
+    assert_eq!(run(&s.finish(40, &[0; 5], 160), &at_size(4)).output, [Some(5); 160]);
+}

@@ -118,17 +118,21 @@ fn stores_of_one_value_do_not_race_until_another_follows() {
 
 /// Thread 0 stores `first`, then all store 7, and then all read the word back.
 #[test]
-fn a_value_that_all_store_is_read_back_safely_only_if_no_other_came_before() {
-    for (first, races) in [(7, false), (8, true)] {
-        let mut s = Shader::new(THREADS);
+fn a_value_that_all_store_is_read_back_safely_only_if_no_other_may_come_between() {
+    for (first, is_ordered, races) in [(7, false, false), (8, false, true), (8, true, false)] {
+        let mut s = Shader::new(16);
         let (word, [zero, seven, first]) =
             (s.array(StorageClass::Workgroup, 1), [0, 7, first].map(|it| s.uint(it)));
         let leads = s.with(Op::IEqual, s.thread, 0);
         s.when(leads, |s| s.store(word, zero, first));
+        if is_ordered {
+            let of_the_wave = [3, 3, 0x108].map(|value| s.uint(value));
+            s.emit(Op::ControlBarrier, &of_the_wave);
+        }
         s.store(word, zero, seven);
         let value = s.load(word, zero);
         s.store(s.output, s.thread, value);
-        let found = run(&s.finish(1, &[], THREADS as usize), &at_size(16)).codes();
+        let found = run(&s.finish(1, &[], 16), &at_size(16)).codes();
         assert_eq!(found.contains(&DATA_RACE), races, "{found:?}");
     }
 }

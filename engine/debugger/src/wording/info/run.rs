@@ -179,7 +179,7 @@ pub fn trace(debugger: &Debugger, _: &str) -> Result<Answer, Error> {
     lines.extend(trace.provenance.damage.iter().map(|text| format!("damage     {text}")));
     Ok(Answer::lines(lines, "")
         .with(json!({
-            "format_version": FORMAT_VERSION,
+            "format_version": trace.provenance.older_version.unwrap_or(FORMAT_VERSION),
             "dispatch": debugger.dispatch(),
             "dispatches": count,
             "files": files,

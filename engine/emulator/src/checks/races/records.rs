@@ -67,8 +67,8 @@ struct Cell {
     atomics: [Record; 2],
     /// What `write` stored.
     value: u32,
-    /// Whether that replaced another value with no barrier between, which a reader might still see.
-    is_changed: bool,
+    /// The last store of another value, which a reader may still see unless it is ordered.
+    replaced: Record,
 }
 
 struct Page {
@@ -362,10 +362,9 @@ impl Records {
                     // What came before this write is judged against it, and needs no record after it.
                     _ if accesses.is_store => {
                         let value = values[at % CHUNK];
-                        let is_changed = before.write >= horizon.recent
-                            && before.write != Record::default()
-                            && (before.is_changed || before.value != value);
-                        *cell = Cell { write: own, value, is_changed, ..Cell::default() }
+                        let replaced =
+                            if before.value == value { before.replaced } else { before.write };
+                        *cell = Cell { write: own, value, replaced, ..Cell::default() }
                     }
                     _ => cell.write = own,
                 }
@@ -408,7 +407,8 @@ impl Records {
         } else if (site.kind, value) == (AccessKind::Write, cell.value) && is_store(&cell.write) {
             let mut rival = Some(cell.write).filter(|&write| horizon.includes(write, slot));
             if let Some(rival) = rival {
-                if !cell.is_changed {
+                let mut relation = || self.order.relation(site.class, cell.replaced.moment(), slot);
+                if !horizon.includes(cell.replaced, slot) || relation() != Relation::Unordered {
                     self.agree(place, rival, own);
                 }
                 partners[2..].fill(Record::default());

@@ -54,12 +54,13 @@ pub struct Line([u64; CHUNK / 2]);
 
 #[derive(Debug, Default)]
 pub struct Frame {
-    /// Empty until some code needs it.
+    /// Empty until a run is called.
     lines: Vec<Line>,
     constants: FxHashMap<u64, i32>,
 }
 
 impl Frame {
+    #[inline]
     pub fn prepare(&mut self) {
         if self.lines.is_empty() {
             self.lines.resize((STAGES.end / LINE) as usize, Line([0; CHUNK / 2]));
@@ -79,10 +80,8 @@ impl Frame {
     #[inline(always)]
     pub fn set_source(&mut self, entry: usize, start: *const u8, len: usize, room: usize) {
         let word = source_start(entry) as usize / 8;
-        if let Some(Line(line)) = self.lines.get_mut(word / 8) {
-            let fields = [start.expose_provenance(), len, room];
-            line[word % 8..][..3].copy_from_slice(&fields.map(|field| field as u64));
-        }
+        let fields = [start.expose_provenance(), len, room].map(|field| field as u64);
+        self.lines[word / 8].0[word % 8..][..3].copy_from_slice(&fields);
     }
 
     pub fn as_mut_ptr(&mut self) -> *mut Line {

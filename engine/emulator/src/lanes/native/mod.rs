@@ -149,6 +149,7 @@ pub struct Called {
 impl Native {
     #[inline(always)]
     pub fn sources(&mut self) -> Sources<'_> {
+        self.frame.prepare();
         Sources { native: self, count: 0, granules: 0, borrow: PhantomData }
     }
 
@@ -209,10 +210,11 @@ impl Version {
             matches!(op, Alu::FAdd | Alu::FSub | Alu::FMul | Alu::Fma)
         };
         let work = run.members(steps).filter(is_float).count() as u32 * chunks;
+        let is_shadowed = |source: usize| circumstances.granules >> (4 * source) & SHADOWED != 0;
         let named = run.inputs.iter().chain(run.outputs.iter().map(|output| &output.register));
         Self {
             circumstances,
-            takes_undefined: run.tracks && circumstances.granules & SHADOWED * (u64::MAX / 15) != 0,
+            takes_undefined: run.tracks && (0..MAX_SOURCES).any(is_shadowed),
             takes_outside: false,
             varies: vec![false; run.inputs.len()],
             hopes: work >= if IS_TESTED { 2 } else { HOPEFUL_WORK } && notes_subnormals(isa),
