@@ -156,16 +156,38 @@ impl WaveLog {
 
     /// A range of [`Self::columns`], without the cost of decoding the others.
     pub fn some_columns(&self, step: usize, wanted: Range<usize>) -> Vec<Column> {
+        let mask = self.masks[step];
+        self.with_values(step, |mut rest| {
+            let encoded = std::iter::from_fn(|| Encoded::split_off(&mut rest, mask));
+            let wanted = encoded.take(wanted.end.min(MAX_COLUMNS)).skip(wanted.start);
+            wanted.map(|column| column.decode(mask)).collect()
+        })
+    }
+
+    /// Decodes some columns of 32 bits, each into the active lanes of its slice, without allocating.
+    /// Returns the lanes in which any is undefined. None unless all are recorded, and no wider.
+    pub fn words(&self, step: usize, wanted: &mut [(usize, &mut [u32])]) -> Option<LaneMask> {
+        let (mask, last) = (self.masks[step], wanted.iter().map(|it| it.0).max()?);
+        self.with_values(step, |mut rest| {
+            let mut undefined = LaneMask::EMPTY;
+            for at in 0..last + 1 {
+                let column = Encoded::split_off(&mut rest, mask).filter(|_| at < MAX_COLUMNS)?;
+                for (_, words) in wanted.iter_mut().filter(|it| it.0 == at) {
+                    column.decode_words(mask, words)?;
+                    undefined |= column.undefined(mask);
+                }
+            }
+            Some(undefined)
+        })
+    }
+
+    fn with_values<T>(&self, step: usize, read: impl FnOnce(&[u8]) -> T) -> T {
         let block = self.blocks.get(self.blocks.partition_point(|(end, _)| *end <= step));
         let held = block.map(|(_, block)| block.values());
         let values = held.as_deref().unwrap_or(&self.open);
         let is_last = step + 1 == block.map_or(self.len(), |(end, _)| *end);
         let end = if is_last { values.len() } else { self.starts[step + 1] as usize };
-        let mut rest = values.get(self.starts[step] as usize..end).unwrap_or_default();
-        let mask = self.masks[step];
-        let encoded = std::iter::from_fn(|| Encoded::split_off(&mut rest, mask));
-        let wanted = encoded.take(wanted.end.min(MAX_COLUMNS)).skip(wanted.start);
-        wanted.map(|column| column.decode(mask)).collect()
+        read(values.get(self.starts[step] as usize..end).unwrap_or_default())
     }
 
     #[inline]
@@ -241,7 +263,25 @@ impl<'a> Encoded<'a> {
                 };
             }
         }
-        let undefined = self.undefined.try_into().map_or(0, u128::from_le_bytes);
-        Column { bits, undefined: LaneMask(undefined) & mask, recorded }
+        Column { bits, undefined: self.undefined(mask), recorded }
+    }
+
+    fn decode_words(&self, mask: LaneMask, words: &mut [u32]) -> Option<()> {
+        let narrow = self.bits.as_chunks().0;
+        let step = match self.kind {
+            NARROW => 1,
+            UNIFORM if narrow[1] == [0; 4] => 0,
+            _ => return None,
+        };
+        let mut position = 0;
+        for lane in mask.lanes() {
+            *words.get_mut(lane.index())? = u32::from_le_bytes(narrow[position]);
+            position += step;
+        }
+        Some(())
+    }
+
+    fn undefined(&self, mask: LaneMask) -> LaneMask {
+        LaneMask(self.undefined.try_into().map_or(0, u128::from_le_bytes)) & mask
     }
 }

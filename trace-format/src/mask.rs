@@ -12,6 +12,7 @@ pub struct Lane(pub u8);
 
 impl Lane {
     /// The position, to index a list of values by lane.
+    #[inline]
     pub fn index(self) -> usize {
         usize::from(self.0)
     }
@@ -37,36 +38,43 @@ impl LaneMask {
     }
 
     /// One lane alone.
+    #[inline]
     pub fn single(lane: Lane) -> Self {
         Self(1u128.checked_shl(lane.0.into()).unwrap_or(0))
     }
 
     /// Whether the lane is in the set.
+    #[inline]
     pub fn contains(self, lane: Lane) -> bool {
         !(self & Self::single(lane)).is_empty()
     }
 
     /// Whether no lane is in the set.
+    #[inline]
     pub fn is_empty(self) -> bool {
         self.0 == 0
     }
 
     /// The number of lanes.
+    #[inline]
     pub fn count(self) -> u32 {
         self.0.count_ones()
     }
 
     /// The lowest lane.
+    #[inline]
     pub fn first(self) -> Option<Lane> {
         (self.0 != 0).then(|| Lane(self.0.trailing_zeros() as u8))
     }
 
     /// The highest lane.
+    #[inline]
     pub fn last(self) -> Option<Lane> {
         self.0.checked_ilog2().map(|lane| Lane(lane as u8))
     }
 
     /// The lanes, lowest first.
+    #[inline]
     pub fn lanes(mut self) -> impl Iterator<Item = Lane> + Clone {
         std::iter::from_fn(move || {
             let lane = self.first()?;

@@ -183,6 +183,7 @@ impl View {
     }
 
     /// Whether a scalar, at its offset in the allocation, lies wholly within it.
+    #[inline]
     pub fn holds(self, leaf: Leaf) -> bool {
         self.offset <= leaf.offset
             && leaf.offset.saturating_add(leaf.scalar.bytes()) <= self.bytes().end

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use trace_format::{
     AllocationId, ImageOp, Lane, LaneMask, Leaf, MemoryId, OUT_OF_BOUNDS, Order, Place, Role,
-    Scalar, SiteId, SiteKind, Space, Table, TypeId, View,
+    Scalar, Shape, SiteId, SiteKind, Space, Table, Type, TypeId, View,
 };
 
 use crate::event::column_cell;
@@ -347,29 +347,41 @@ impl<'a> Step<'a> {
     }
 
     /// The words that a plain store leaves in an allocation, those of the lane that went last first. None,
-    /// with some visited, unless all that it stores are defined words.
+    /// with some visited, unless it stores a scalar or a vector of defined words.
     pub(crate) fn each_word(
         self,
         allocation: AllocationId,
         mut visit: impl FnMut(u32, u32),
     ) -> Option<()> {
         let view = self.wave.accesses().fixed[self.site_id()];
-        let view = view.filter(|view| view.allocation == allocation)?;
+        let view = view.filter(|_| self.site().kind == SiteKind::Store)?;
         let (ty, columns) =
-            self.field_columns(Role::Value).filter(|_| self.site().kind == SiteKind::Store)?;
-        let (leaves, columns) =
-            (self.maps().types.leaves(ty), self.wave.log.some_columns(self.index, columns));
-        let offsets = self.column(Role::Offset).filter(|_| !self.maps().types.holds_matrix(ty))?;
-        let (mut lanes, order) = (self.mask(), self.wave.recording.trace.options.schedule.order);
-        while let Some(lane) = if order == Order::Rising { lanes.last() } else { lanes.first() } {
-            lanes &= !LaneMask::single(lane);
-            let offset = u32::try_from(offsets.bits[lane.index()]).ok();
-            let start = view.offset.checked_add(offset.filter(|it| *it < OUT_OF_BOUNDS)?)?;
-            for (index, leaf) in leaves.iter().enumerate() {
-                let leaf = Leaf { offset: start.checked_add(leaf.offset)?, ..*leaf };
-                let is_word = leaf.scalar.bytes() == 4 && leaf.offset.is_multiple_of(4);
-                let bits = column_cell(columns.get(index), lane).bits();
-                visit(leaf.offset, bits.filter(|_| is_word && view.holds(leaf))? as u32);
+            self.field_columns(Role::Value).filter(|_| view.allocation == allocation)?;
+        let (types, at) = (&self.maps().types, self.field_columns(Role::Offset)?.1.start);
+        let (element, stride) = match types[ty] {
+            Type::Sequence { shape: Shape::Vector, element, stride, .. } => (element, stride),
+            _ => (ty, 4),
+        };
+        let Type::Scalar(scalar) = types[element] else { return None };
+        let ([mut offsets, mut values], order) =
+            ([[0; 128]; 2], self.wave.recording.trace.options.schedule.order);
+        let size =
+            (columns.len() as u32).checked_mul(4).filter(|_| scalar.bytes() == 4 && stride == 4)?;
+        for (distance, column) in (0..).step_by(4).zip(columns) {
+            let wanted = &mut [(at, &mut offsets[..]), (column, &mut values[..])];
+            self.wave.log.words(self.index, wanted).filter(|undefined| undefined.is_empty())?;
+            let mut lanes = self.mask();
+            while let Some(lane) = if order == Order::Rising { lanes.last() } else { lanes.first() }
+            {
+                lanes &= !LaneMask::single(lane);
+                let own = offsets[lane.index()];
+                let offset = view.offset.checked_add(own)?.checked_add(distance)?;
+                // Where the vectors of two lanes overlap in part, the order of their scalars would matter.
+                let is_apart = own < OUT_OF_BOUNDS && own.is_multiple_of(size);
+                if !is_apart || !offset.is_multiple_of(4) || !view.holds(Leaf { scalar, offset }) {
+                    return None;
+                }
+                visit(offset, values[lane.index()]);
             }
         }
         Some(())

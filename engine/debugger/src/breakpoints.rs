@@ -352,7 +352,8 @@ mod tests {
     #[test]
     fn the_shortcuts_pass_no_step_that_meets_a_breakpoint() {
         let (mut met, mut passed) = (0, 0);
-        for name in ["gallery-4", "wrong-scan", "nvidia-workgroup-scan"] {
+        for name in ["gallery-4", "wrong-scan", "workgroup-scan", "noted", "nvidia-workgroup-scan"]
+        {
             let path =
                 format!("{}/../../tests/traces/{name}.wavetrace", env!("CARGO_MANIFEST_DIR"));
             let trace = trace_format::Trace::open(path.as_ref()).expect("a kept trace opens");

@@ -144,6 +144,7 @@ impl<'a> WaveRef<'a> {
         &self.group().waves[self.number as usize]
     }
 
+    #[inline]
     pub(crate) fn index(self) -> &'a WaveIndex {
         let Recording { trace, program, groups, .. } = self.recording;
         groups[self.group].waves[self.number as usize]
@@ -226,6 +227,7 @@ impl<'a> Step<'a> {
         &self.wave.recording.program
     }
 
+    #[inline]
     pub(crate) fn site_id(self) -> SiteId {
         self.wave.log.site(self.index)
     }
@@ -234,6 +236,7 @@ impl<'a> Step<'a> {
         self.program().sites[self.site_id()]
     }
 
+    #[inline]
     pub fn site(self) -> &'a Site {
         &self.maps().sites[self.site_id()]
     }
@@ -292,6 +295,7 @@ impl<'a> Step<'a> {
             .filter(move |step| !(step.mask() & lanes).is_empty())
     }
 
+    #[inline]
     pub(crate) fn region(self) -> &'a Region {
         let index = self.wave.index();
         &index.regions[index.region_of[self.index] as usize]
@@ -311,6 +315,7 @@ impl<'a> Step<'a> {
     }
 
     /// Itself, or inside the compiler's library the user's call.
+    #[inline]
     pub(crate) fn anchor(self) -> Self {
         self.region().anchor.map_or(self, |step| self.wave.at(step))
     }

@@ -266,6 +266,9 @@ impl Packed {
         type Entry = (Arc<Packed>, Arc<Vec<u8>>);
         thread_local!(static CACHE: RefCell<Vec<Entry>> = const { RefCell::new(Vec::new()) });
         CACHE.with_borrow_mut(|cache| {
+            if let Some((_, bytes)) = cache.last().filter(|last| Arc::ptr_eq(&last.0, self)) {
+                return bytes.clone();
+            }
             let entry = match cache.iter().rposition(|(packed, _)| Arc::ptr_eq(packed, self)) {
                 Some(position) => cache.remove(position),
                 None => {

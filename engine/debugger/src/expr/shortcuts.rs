@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use trace_format::{LaneMask, SiteId};
+use trace_format::{LaneMask, Scalar, SiteId};
 
 use super::Expression;
 use super::sieve::Sieve;
@@ -15,10 +15,11 @@ use crate::Step;
 pub struct Shortcuts {
     sieves: BTreeMap<SiteId, Sieve>,
     stillness: Option<Stillness>,
-    /// The lanes that those two last answered for.
+    /// The lanes that the stillness is for.
     lanes: LaneMask,
-    /// A value at the step before.
-    earlier: Vec<u32>,
+    /// A value to compare with. While the stillness is coarse, the one that it stands for.
+    scalar: Option<Scalar>,
+    bits: Vec<u32>,
 }
 
 impl Shortcuts {
@@ -29,13 +30,12 @@ impl Shortcuts {
 
     /// Whether these lanes surely have the same value as at the step before.
     pub fn is_unchanged(&mut self, expression: &Expression, step: Step, lanes: LaneMask) -> bool {
-        let Self { sieves, earlier, .. } = self;
-        let old = step.before().and_then(|it| sieve(sieves, expression, it).value(it, lanes));
-        let Some((scalar, old)) = old else { return false };
-        old.clone_into(earlier);
-        sieve(sieves, expression, step).value(step, lanes).is_some_and(|(own, new)| {
-            own == scalar && lanes.lanes().all(|lane| new[lane.index()] == earlier[lane.index()])
-        })
+        let old =
+            step.before().and_then(|it| sieve(&mut self.sieves, expression, it).value(it, lanes));
+        let Some((scalar, bits)) = old else { return false };
+        self.scalar = Some(scalar);
+        bits.clone_into(&mut self.bits);
+        self.is_as_kept(expression, step, lanes)
     }
 
     /// The same for a search that asks at every step.
@@ -44,15 +44,30 @@ impl Shortcuts {
         if !self.stillness.as_ref().is_some_and(|known| are_same && known.reaches(step)) {
             self.stillness = Stillness::new(expression, step);
         }
-        if self.stillness.as_mut().is_some_and(|known| known.lasts(step)) {
+        let Some(known) = &mut self.stillness else {
+            return self.is_unchanged(expression, step, lanes);
+        };
+        if known.lasts(step) {
             return true;
         }
-        let is_unchanged = self.is_unchanged(expression, step, lanes);
+        let is_unchanged = match known.newer(step).filter(|_| known.is_coarse()) {
+            Some(new) => self.is_as_kept(expression, new, lanes),
+            None => self.is_unchanged(expression, step, lanes),
+        };
         match &mut self.stillness {
             Some(known) if is_unchanged => known.pass(step),
             _ => self.stillness = None,
         }
         is_unchanged
+    }
+
+    fn is_as_kept(&mut self, expression: &Expression, step: Step, lanes: LaneMask) -> bool {
+        sieve(&mut self.sieves, expression, step).value(step, lanes).is_some_and(
+            |(scalar, bits)| {
+                Some(scalar) == self.scalar
+                    && lanes.lanes().all(|it| bits[it.index()] == self.bits[it.index()])
+            },
+        )
     }
 }
 

@@ -246,10 +246,8 @@ impl Variable {
         let (_, columns) =
             write.field_columns(Role::Value).filter(|(_, all)| all.len() as u64 >= total)?;
         let at = columns.start + self.scalar as usize;
-        let column =
-            step.wave.log.some_columns(write.index, at..at + 1).pop().filter(|it| it.recorded)?;
-        lanes.bits.iter_mut().zip(column.bits).for_each(|(own, bits)| *own = bits as u32);
-        (lanes.scalar, lanes.has) = (self.ty, write.mask() & !column.undefined);
+        let undefined = step.wave.log.words(write.index, &mut [(at, &mut lanes.bits[..])])?;
+        (lanes.scalar, lanes.has) = (self.ty, write.mask() & !undefined);
         Some(())
     }
 }

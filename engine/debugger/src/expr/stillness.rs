@@ -73,9 +73,9 @@ impl Stillness {
     /// True only if nothing that the value depends on has changed at a step that it reaches.
     pub fn lasts(&mut self, step: Step) -> bool {
         let Some(before) = step.before().filter(|_| !step.is_last()) else { return false };
-        let new = if step.index > *self.steps.end() { step } else { before };
         if self.may_mean_others(before, step)
-            && (self.is_coarse || self.meanings_at(new) != self.meanings)
+            && (self.is_coarse
+                || self.newer(step).is_none_or(|new| self.meanings_at(new) != self.meanings))
         {
             return false;
         }
@@ -87,6 +87,15 @@ impl Stillness {
         }
         self.extend(step);
         true
+    }
+
+    /// Of a step that it reaches and the one before, one whose value it may not know.
+    pub fn newer<'a>(&self, step: Step<'a>) -> Option<Step<'a>> {
+        if step.index > *self.steps.end() { Some(step) } else { step.before() }
+    }
+
+    pub fn is_coarse(&self) -> bool {
+        self.is_coarse
     }
 
     /// Goes on past a step at which a [sieve](super::sieve) has found the value unchanged.

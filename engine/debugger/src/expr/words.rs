@@ -89,33 +89,30 @@ impl Words {
         let (allocation, bytes) = (self.view.allocation, hull.0..hull.1);
         let is_writable = step.wave.recording.memory.allocation(allocation).writable;
         let list = if is_writable { &step.wave.accesses().stores[..] } else { &[] };
-        let touching = |&(_, wave, index): &(u32, u32, u32)| {
-            Some(step.wave.sibling(wave).at(index)).filter(|it| it.may_touch(allocation, &bytes))
-        };
+        let store = |&(_, wave, index): &(u32, u32, u32)| step.wave.sibling(wave).at(index);
+        let touches = |it: &(u32, u32, u32)| store(it).may_touch(allocation, &bytes);
         let before = self.stores;
         self.stores = step.count_done(list, before);
         if step.is_last() {
             return None;
-        } else if list
-            .get(self.stores..before)
-            .is_some_and(|undone| undone.iter().any(|it| touching(it).is_some()))
-        {
+        } else if self.stores < before && list[self.stores..before].iter().any(touches) {
             kept = LaneMask::EMPTY;
         }
-        let mut open = wanted;
-        for (position, store) in list[..self.stores].iter().enumerate().rev() {
-            if position < before {
-                open &= !kept;
+        let (mut open, mut position) = (wanted, self.stores);
+        while position > 0 && !(if position <= before { open & !kept } else { open }).is_empty() {
+            position -= 1;
+            // Finding out whether the latest store is near would cost as much as reading it.
+            if position + 1 < self.stores && !touches(&list[position]) {
+                continue;
             }
-            if open.is_empty() {
-                break;
-            }
-            let Some(store) = touching(store) else { continue };
-            store.each_word(allocation, |offset, bits| {
+            let is_read = store(&list[position]).each_word(allocation, |offset, bits| {
                 for lane in open.lanes().filter(|lane| self.offsets[lane.index()] == offset) {
                     (values[lane.index()], open) = (bits, open & !LaneMask::single(lane));
                 }
-            })?;
+            });
+            if is_read.is_none() && touches(&list[position]) {
+                return None;
+            }
         }
         for lane in (open & !kept).lanes() {
             values[lane.index()] = self.initial(step, lane)?;
