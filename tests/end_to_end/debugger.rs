@@ -14,6 +14,8 @@ pub fn tests() -> Vec<Trial> {
         next_steps_over_calls_and_step_goes_in: Slangc,
         a_condition_selects_the_first_lane_that_meets_it: Slangc,
         a_watchpoint_stops_at_each_change_in_both_directions: Slangc,
+        a_watch_on_memory_passes_stores_that_change_nothing: Slangc,
+        the_left_side_of_a_condition_guards_an_index: Slangc,
         follow_skips_what_the_lane_does_not_run: Slangc,
         an_array_holds_each_lanes_own_writes: Slangc,
         origin_leads_through_groupshared_memory_and_another_wave,
@@ -107,6 +109,21 @@ fn a_condition_selects_the_first_lane_that_meets_it() {
     let ran = debug(UNEVEN_LOOP, "--json", "break 6 if i == 1 && lane > 0; continue");
     let stop = &ran.json_lines()[1];
     assert_eq!((&stop["lane"], &stop["mask"]), (&json!(2), &json!("0xc")));
+}
+
+/// Lane 2 stores 0, 2, 4 and so on, so it passes 50 in turn 26.
+fn a_watch_on_memory_passes_stores_that_change_nothing() {
+    let body = "for (uint i = 0; i < 40; i++)\nresult[lane] = i * lane;\nn = result[lane];";
+    for commands in ["continue", "continue; goto end; reverse-continue"] {
+        check(body, &format!("watch result[2] > 50; {commands}; print i"), "i = 26 in every lane");
+    }
+    check(body, "break 6 if result[lane] == 50; continue; print i", "i = 26 in every lane");
+}
+
+fn the_left_side_of_a_condition_guards_an_index() {
+    let guarded = "print 1 > 2 && result[99999] == 1";
+    check(UNEVEN_LOOP, guarded, "= false in every lane");
+    debug(UNEVEN_LOOP, "", "print 2 > 1 && result[99999] == 1").exits(2).says("out of bounds");
 }
 
 fn a_watchpoint_stops_at_each_change_in_both_directions() {

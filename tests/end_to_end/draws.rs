@@ -13,6 +13,7 @@ pub fn tests() -> Vec<Trial> {
         the_level_of_detail_comes_from_the_quad: Glslang,
         a_quad_votes_with_its_helpers: Glslang,
         the_debugger_finds_pixels_and_explains_helpers,
+        a_search_sees_a_lane_become_a_helper,
         a_job_tests_depth_blends_and_reads_its_target,
         a_device_records_what_the_emulator_does: Slangc + Vulkan,
         diff_names_the_pixel,
@@ -213,6 +214,24 @@ fn main(@builtin(position) p: vec4f) -> @location(0) vec4f {
 /// It covers the pixels whose x and y add up to less than 20, in a target of 32 by 32.
 const CORNER: &str =
     "--target 32x32 --viewport 0,0,32,32 --vertices -1,-1,0,1,0.28125,-1,0,1,-1,0.28125,0,1";
+
+/// The left pixels are discarded in the third turn.
+fn a_search_sees_a_lane_become_a_helper() {
+    let source = "@fragment fn main(@builtin(position) p: vec4f) -> @location(0) vec4f {
+        var sum = 0.0;
+        for (var i = 0u; i < 4u; i++) {
+            if (i == 2u && p.x < 1.0) { discard; }
+            sum += dpdx(p.x);
+        }
+        return vec4(sum); }";
+    let scratch = Scratch::with("a.wgsl", source);
+    for search in ["break 5 if $helper", "watch $helper"] {
+        let commands = format!("-x '{search}' -x continue -x 'print i'");
+        scratch
+            .run(&format!("run a.wgsl --target 2x2 --wave-size 4 {commands}"))
+            .says("i = 2 in every lane");
+    }
+}
 
 fn the_debugger_finds_pixels_and_explains_helpers() {
     let scratch = Scratch::with("a.wgsl", SHADE);

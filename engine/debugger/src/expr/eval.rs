@@ -189,7 +189,15 @@ impl<'a> ExpressionScope<'a> {
     }
 
     pub(super) fn binary(self, op: &str, left: &Expr, right: &Expr) -> Result<Vec<Row>, Error> {
-        let mut operands = [self.rows(left)?, self.rows(right)?];
+        let first = self.rows(left)?;
+        let second = match self.rows(right) {
+            // As in C, the left side may guard an index on the right.
+            Err(Error::Expression(ExpressionError::OutOfBounds { .. })) if settles(op, &first) => {
+                vec![Row::new(String::new(), Scalar::Bool, self.by_lane(|_| Cell::Undefined))]
+            }
+            second => second?,
+        };
+        let mut operands = [first, second];
         if let Some(pointer) = self.moved(op, &operands[0], &operands[1]) {
             return Ok(vec![pointer]);
         }
@@ -445,6 +453,13 @@ impl<'a> ExpressionScope<'a> {
             }
         })
     }
+}
+
+/// Whether the left side of an operator leaves no need for the right one in some lane.
+fn settles(op: &str, left: &[Row]) -> bool {
+    let has =
+        |row: &Row, bits| arithmetic::convert(row, Scalar::Bool).cells.contains(&Cell::Bits(bits));
+    matches!(op, "&&" | "||") && left.iter().any(|row| has(row, u64::from(op == "||")))
 }
 
 /// The bytes of a view from the lowest of these offsets on.

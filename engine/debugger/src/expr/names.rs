@@ -10,6 +10,8 @@ use crate::images::Picture;
 use crate::{Cell, Error, ExpressionError, Part, Recording, Row};
 
 const SPECIALS: [&str; 7] = ["$lane", "$active", "$wave", "$thread", "$step", "$helper", "$pixel"];
+/// Those of them that may change at any step.
+pub(super) const RESTLESS: [&str; 3] = ["$active", "$step", "$helper"];
 
 impl Recording {
     /// Every name that an expression may use somewhere in the shader.

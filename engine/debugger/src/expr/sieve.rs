@@ -7,6 +7,7 @@
 use trace_format::{Lane, LaneMask, Role, Scalar, VariableId};
 
 use super::eval::{Home, Value};
+use super::names::RESTLESS;
 use super::words::Words;
 use super::{Expr, Expression, ExpressionScope, arithmetic};
 use crate::{Cell, Row, Step};
@@ -99,7 +100,7 @@ impl Expr {
         let maps = scope.recording.maps();
         let is_fixed = |name: &str| match scope.name(name) {
             _ if maps.variables.values().iter().any(|it| it.name == name) => false,
-            Ok(Value::Rows(_)) => !["$step", "$active"].contains(&name),
+            Ok(Value::Rows(_)) => !RESTLESS.contains(&name),
             Ok(Value::Stored(Home::Memory(view), ..)) => {
                 let own = scope.recording.memory.allocation(view.allocation);
                 !own.writable && own.initial != trace_format::Initial::Dropped

@@ -6,6 +6,7 @@ use std::ops::{Range, RangeInclusive};
 use trace_format::{AllocationId, SiteKind, VariableId};
 
 use super::eval::{Home, Value, room};
+use super::names::RESTLESS;
 use super::{Expr, Expression, ExpressionScope};
 use crate::Step;
 
@@ -37,7 +38,7 @@ impl Stillness {
         let (recording, tree) = (step.wave.recording, &expression.tree);
         let scope = ExpressionScope::new(recording, Some(step));
         let is_restless = |node: &Expr| match node {
-            Expr::Name(name) => ["$step", "$active"].contains(&name.as_str()),
+            Expr::Name(name) => RESTLESS.contains(&name.as_str()),
             Expr::Call(name, arguments) => {
                 super::functions::sees_other_lanes(name, arguments.len())
             }
