@@ -151,11 +151,13 @@ pub struct Pace {
 }
 
 impl Pace {
-    const SPELL: Duration = Duration::from_millis(1);
+    /// At its start a thread waits about half as long, while another makes its machine code.
+    const SPELL: Duration = Duration::from_millis(3);
+    const FIRST_REST: Duration = Duration::from_millis(2);
     const LONGEST_REST: Duration = Duration::from_millis(128);
 
     pub fn new() -> Self {
-        Self { since: Instant::now(), rest: 4 * Self::SPELL }
+        Self { since: Instant::now(), rest: Self::FIRST_REST }
     }
 
     /// Judges the time since the last verdict, once the thread has `waited` long enough for one.
@@ -165,7 +167,7 @@ impl Pace {
         }
         let is_idle = std::mem::take(waited) * 5 > self.since.elapsed() * 2;
         let rest = is_idle.then_some(self.rest);
-        self.rest = rest.map_or(4 * Self::SPELL, |rest| Self::LONGEST_REST.min(4 * rest));
+        self.rest = rest.map_or(Self::FIRST_REST, |rest| Self::LONGEST_REST.min(4 * rest));
         self.since = Instant::now() + rest.unwrap_or_default();
         rest
     }

@@ -22,7 +22,7 @@ pub const ATOMIC: usize = 2;
 #[derive(Default)]
 pub struct Overlaps {
     /// By allocation and page.
-    pages: Vec<Vec<[AtomicU64; 3]>>,
+    pages: Vec<Box<[[AtomicU64; 3]]>>,
 }
 
 impl Overlaps {
@@ -32,7 +32,8 @@ impl Overlaps {
             let watched = wanted && usage.written && usage.is_buffer();
             let watched = watched && scrutiny != Scrutiny::Dispatch;
             let count = if watched { usage.for_races().granules().div_ceil(PAGE) } else { 0 };
-            (0..count).map(|_| Default::default()).collect()
+            // Memory that the system zeroes is first touched by whichever thread needs it.
+            bytemuck::zeroed_slice_box(count)
         });
         Self { pages: pages.collect() }
     }
@@ -49,7 +50,10 @@ impl Overlaps {
         let mut meets = 0;
         for kind in [READ, WRITTEN, ATOMIC].into_iter().filter(|&kind| own[kind] != 0) {
             // Each sets its bits before it looks at the others, so of two rivals one sees the other.
-            let alike = all[kind].fetch_or(own[kind], SeqCst);
+            // A `fetch_or` begins with a load. On fresh memory that makes the system map a page of zeros,
+            // which it must then take away from every CPU.
+            let first = all[kind].compare_exchange(0, own[kind], SeqCst, SeqCst);
+            let alike = first.unwrap_or_else(|_| all[kind].fetch_or(own[kind], SeqCst));
             let others = all[(kind + 1) % 3].load(SeqCst) | all[(kind + 2) % 3].load(SeqCst);
             meets |= own[kind] & if kind == WRITTEN { others | alike } else { others };
         }
