@@ -41,6 +41,9 @@ const TESTED_CALLS: u64 = 32;
 /// The float operations on a chunk from which one look at the CPU's status costs less than flushing.
 const HOPEFUL_WORK: u32 = 24;
 
+/// The chunks of steps that take longer to interpret than it takes to make memory executable.
+const URGENT_WORK: u32 = 8000;
+
 const SHADOWED: u64 = 4;
 const MARKED: u64 = 8;
 
@@ -194,7 +197,8 @@ impl Native {
         };
         version.entry = compile(isa, case, chunks, &mut self.frame, &mut self.pages);
         version.wait = if version.entry.is_some() { patience(run, chunks) } else { u64::MAX };
-        Some((at, version.entry?))
+        // The code of short runs is made executable together, at their next call.
+        Some((at, version.entry?)).filter(|_| run.len as u32 * (6 + chunks) >= URGENT_WORK)
     }
 }
 

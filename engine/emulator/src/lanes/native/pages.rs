@@ -8,16 +8,18 @@ use super::frame::Frame;
 use crate::lanes::Registers;
 use crate::mask::Mask;
 
-const PIECE_BYTES: usize = 128 << 10;
-/// The most code for one program and one CPU thread.
+/// The most memory for one program and one CPU thread, and what the system rounds a piece up to.
 const MAX_BYTES: usize = 64 << 20;
+const PAGE_BYTES: usize = 4 << 10;
 
 #[derive(Debug, Default)]
 pub struct Pages {
-    /// None for one that was lost when the system refused to change its protection.
+    /// None for one that the system refused.
     pieces: Vec<Option<Mmap>>,
-    /// Of the last piece, and of all.
-    used: usize,
+    /// The next piece. To make memory executable interrupts every CPU thread, so that waits until one
+    /// of its runs is entered.
+    pending: Vec<u8>,
+    /// The bytes of the pieces.
     total: usize,
 }
 
@@ -30,23 +32,26 @@ pub struct Entry {
 
 impl Pages {
     pub fn add(&mut self, code: &[u8]) -> Option<Entry> {
-        self.total += code.len();
-        let mut piece = match self.pieces.last_mut() {
-            _ if self.total > MAX_BYTES => return None,
-            Some(None) => return None,
-            Some(last) if last.as_ref()?.len() - self.used >= code.len() => last.take()?.make_mut(),
-            _ => {
-                self.used = 0;
-                self.pieces.push(None);
-                MmapMut::map_anon(code.len().next_multiple_of(PIECE_BYTES))
-            }
+        let entry = Entry { piece: self.pieces.len(), offset: self.pending.len() };
+        if self.total + entry.offset + code.len() > MAX_BYTES
+            || matches!(self.pieces.last(), Some(None))
+        {
+            return None;
         }
-        .ok()?;
-        let entry = Entry { piece: self.pieces.len() - 1, offset: self.used };
-        piece[self.used..][..code.len()].copy_from_slice(code);
-        self.pieces[entry.piece] = Some(piece.make_exec().ok()?);
-        self.used = (self.used + code.len()).next_multiple_of(64);
+        self.pending.extend_from_slice(code);
+        self.pending.resize(self.pending.len().next_multiple_of(64), 0);
         Some(entry)
+    }
+
+    #[cold]
+    fn seal(&mut self) {
+        let code = std::mem::take(&mut self.pending);
+        self.total += code.len().next_multiple_of(PAGE_BYTES);
+        let piece = MmapMut::map_anon(code.len()).and_then(|mut piece| {
+            piece.copy_from_slice(&code);
+            piece.make_exec()
+        });
+        self.pieces.push(piece.ok());
     }
 
     /// # Safety
@@ -54,12 +59,15 @@ impl Pages {
     /// register file has each register that it names.
     #[inline(always)]
     pub unsafe fn enter(
-        &self,
+        &mut self,
         Entry { piece, offset }: Entry,
         frame: &mut Frame,
         registers: &mut Registers,
         mask: &Mask,
     ) -> Outcome {
+        if piece == self.pieces.len() {
+            self.seal();
+        }
         let chunks = mask.occupied() & registers.chunks;
         let (Some(piece), 1..) = (&self.pieces[piece], chunks) else { return Outcome::Outside };
         let (slots, words) = (registers.slots.as_mut_ptr().cast(), registers.words.as_mut_ptr());
