@@ -52,6 +52,8 @@ pub struct Unrolling {
     turns: usize,
     /// How many turns it seems to take in all; 0 where that does not show.
     foreseen: usize,
+    /// The builder's work when the present turn began.
+    turn_start: usize,
     /// How things stood before it.
     checkpoint: Checkpoint,
     state: Vec<Value>,
@@ -91,6 +93,7 @@ impl<'a> Lowering<'a> {
                 is_left,
                 turns,
                 foreseen,
+                turn_start: self.b.work,
                 checkpoint,
                 state,
                 tally,
@@ -114,7 +117,7 @@ impl<'a> Lowering<'a> {
             (it.turns, self.tally.turns) = (it.turns + 1, self.tally.turns + 1);
             // Lanes that leave while others stay would need the values of their own last turn.
             if !it.is_left && self.is_worth_another_turn(&it) {
-                frame.unrollings.push(it);
+                frame.unrollings.push(Unrolling { turn_start: self.b.work, ..it });
                 return header;
             }
             return self.take_back(frame, it);
@@ -156,7 +159,10 @@ impl<'a> Lowering<'a> {
 
     fn is_worth_another_turn(&self, unrolling: &Unrolling) -> bool {
         let (before, now) = (unrolling.tally, self.tally);
-        let work = self.b.work - unrolling.checkpoint.work;
+        let Unrolling { turns, foreseen, turn_start, .. } = *unrolling;
+        let left = if turns > 1 { foreseen.saturating_sub(turns) } else { 0 };
+        let work =
+            self.b.work - unrolling.checkpoint.work + left.saturating_mul(self.b.work - turn_start);
         let pays = match now.local_indices > before.local_indices {
             true => work <= MAX_WORK_FOR_ARRAYS,
             false => work <= MAX_WORK && self.b.current() == unrolling.checkpoint.block,
@@ -164,7 +170,7 @@ impl<'a> Lowering<'a> {
         let is_small = pays && self.b.work <= MAX_TOTAL_WORK && now.turns <= MAX_TOTAL_TURNS;
         (is_small || matches!(self.rolled, Rolled::Only(_)))
             && now.polls == before.polls
-            && unrolling.turns <= MAX_TURNS
+            && turns <= MAX_TURNS
     }
 
     /// Undoes all since the loop began, and leads to its header again, which it returns.
