@@ -50,9 +50,9 @@ impl<'a> Bundles<'a> {
         // All the bundles are about as large, and each CPU thread gets as many.
         let share = job.group_count.div_ceil(cpu_threads as u64);
         let members = share.div_ceil(share.div_ceil(most.max(1) as u64).max(1)) as usize;
-        let is_screened = (0..job.layout.usage.len()).any(|at| may_collide(job, at));
-        let widest =
-            if is_screened && !job.options.checks { MAX_SCREENED_SLOTS } else { MAX_MEMBER_SLOTS };
+        let needs_screen =
+            !job.options.checks && (0..job.layout.usage.len()).any(|at| may_collide(job, at));
+        let widest = if needs_screen { MAX_SCREENED_SLOTS } else { MAX_MEMBER_SLOTS };
         let known_steps = job.programs.experience.calm_steps();
         let bundles = Self { job, members, stride, known_steps, bundled: OnceLock::new() };
         (members > 1

@@ -2,7 +2,8 @@
 //! arrays that those index become plain values.
 //!
 //! Each loop is simply tried. One that fails is taken back, noted and lowered as a loop. Where its first
-//! test shows how many turns it will take, it may fail early. The choice must not depend on checks or probes, since waves take their turns by the loops that are left.
+//! test shows how many turns it will take, it may fail early. The choice must not depend on checks or
+//! probes, since waves take their turns by the loops that are left.
 
 use rustc_hash::FxHashSet;
 use spirv::Op;
