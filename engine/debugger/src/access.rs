@@ -259,7 +259,7 @@ impl<'a> Step<'a> {
         let count = match (is_over, device) {
             (true, _) => list.len(),
             (false, true) => list.partition_point(|access| access.0 <= now.0),
-            (false, false) => list.partition_point(|access| *access <= now),
+            (false, false) => self.count_done(list, 0),
         };
         let mut open = bytes.iter().filter(|byte| byte.is_none()).count();
         for &(time, wave, step) in list[..count].iter().rev() {

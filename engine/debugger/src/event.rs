@@ -102,7 +102,7 @@ impl<'a> Step<'a> {
             SiteKind::Join(_) | SiteKind::Iteration(_) | SiteKind::Returned(_)
         );
         let grew = |before: Self| !(self.mask() & !before.mask()).is_empty();
-        may_join && self.is_shown() && self.earlier().next().is_some_and(grew)
+        may_join && self.is_shown() && self.before().is_some_and(grew)
     }
 
     /// Whether the run of a line that begins here splits its lanes.

@@ -140,7 +140,8 @@ pub(crate) struct Programs {
     /// The same with probes, if any workgroup is recorded.
     pub recording: Option<Program>,
     pub experience: Experience,
-    /// For small workgroups with groupshared memory: the graph of `plain`, and the program for bundles once one has needed it.
+    /// For small workgroups with groupshared memory: the graph of `plain`, and the program for bundles
+    /// once one has needed it.
     bundled: Option<(Graph, OnceLock<Program>)>,
     /// The same again for each thing that an experiment follows, once one has needed it.
     followers: [OnceLock<Option<Box<Self>>>; 2],

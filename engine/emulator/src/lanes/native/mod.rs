@@ -310,7 +310,8 @@ impl<'a> Sources<'a> {
         self.count += 1;
     }
 
-    /// Computes the outputs of a run for the active lanes. `wanted` says whether the checks want to know of loads that are out of bounds, and whether of all.
+    /// Computes the outputs of a run for the active lanes. `wanted` says whether the checks want to know of
+    /// loads that are out of bounds, and whether of all.
     #[inline(always)]
     pub fn call(
         self,
